@@ -1,0 +1,141 @@
+//! Gestione Sala's envelope and event catalogue.
+
+use alloc::string::String;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// What Gestione Sala sends.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope {
+    /// The delivery's id, which is also its idempotency key.
+    pub id: String,
+    /// The event's id. Two automations can deliver one event.
+    pub event_id: String,
+    /// What happened.
+    #[serde(rename = "type")]
+    pub event_type: EventType,
+    /// When it happened, in ISO 8601.
+    pub created_at: String,
+    /// The restaurant.
+    pub venue_id: String,
+    /// The version of `data`'s shape.
+    pub api_version: String,
+    /// The resource as it was at the time of sending, not of the event.
+    #[serde(default)]
+    pub data: Data,
+    /// The automation that sent it.
+    pub automation: Option<Automation>,
+}
+
+/// An event's payload. [`EventType::resource`] tells which fields to expect.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs)]
+pub struct Data {
+    pub reservation: Option<Value>,
+    pub waitlist_entry: Option<Value>,
+    pub guest: Option<Value>,
+    pub reason: Option<Reason>,
+}
+
+/// The automation behind a delivery.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[allow(missing_docs)]
+pub struct Automation {
+    pub name: String,
+    pub run_id: String,
+}
+
+/// What an event's `data` holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resource {
+    /// `reservation`.
+    Reservation,
+    /// `waitlistEntry`.
+    WaitlistEntry,
+    /// `guest` and `reason`.
+    Guest,
+    /// Nothing that we know of.
+    Nothing,
+}
+
+/// An enum of the names that we know, with room for those that we don't.
+macro_rules! open_enum {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub enum $name {
+            $(#[doc = concat!("`", $text, "`")] $variant,)*
+            /// A name that is not in the catalogue.
+            Unknown(String),
+        }
+
+        impl $name {
+            /// Every name in the catalogue.
+            pub const NAMES: &[&str] = &[$($text),*];
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                match text {
+                    $($text => Self::$variant,)*
+                    other => Self::Unknown(other.into()),
+                }
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+                String::deserialize(json).map(|text| text.as_str().into())
+            }
+        }
+    };
+}
+
+open_enum! {
+    /// What happened.
+    EventType {
+        ReservationCreated = "reservation_created",
+        ReservationConfirmed = "reservation_confirmed",
+        ReservationModified = "reservation_modified",
+        ReservationCancelled = "reservation_cancelled",
+        GuestArrived = "guest_arrived",
+        GuestSeated = "guest_seated",
+        TableReleased = "table_released",
+        MealCompleted = "meal_completed",
+        ReservationLate = "reservation_late",
+        ReservationNoShow = "reservation_no_show",
+        ReservationNeedsAttention = "reservation_needs_attention",
+        WaitlistEntryCreated = "waitlist_entry_created",
+        WaitlistEntryCancelled = "waitlist_entry_cancelled",
+        CompatibleTableFreed = "compatible_table_freed",
+        GuestProfileChanged = "guest_profile_changed",
+        WebhookTest = "webhook_test",
+    }
+}
+
+open_enum! {
+    /// Why a `guest_profile_changed` was sent.
+    Reason {
+        GuestCreated = "guest_created",
+        ProfileChanged = "profile_changed",
+        ServiceTagsChanged = "service_tags_changed",
+    }
+}
+
+impl EventType {
+    /// What an event of this type carries.
+    pub fn resource(&self) -> Resource {
+        match self {
+            Self::WaitlistEntryCreated
+            | Self::WaitlistEntryCancelled
+            | Self::CompatibleTableFreed => Resource::WaitlistEntry,
+            Self::GuestProfileChanged => Resource::Guest,
+            Self::WebhookTest | Self::Unknown(_) => Resource::Nothing,
+            _ => Resource::Reservation,
+        }
+    }
+}

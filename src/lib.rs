@@ -1,0 +1,52 @@
+//! Webhook verification, signing and replay rules, with no clock, randomness or I/O.
+//!
+//! The caller supplies the time, in milliseconds since the Unix epoch.
+//!
+//! ```
+//! use varco::{HeaderList, Message, Request, Scheme, Secret, Signer, Verifier};
+//!
+//! let scheme = Scheme::named("rolchat")?;
+//! let secret = Secret::parse(scheme, "the secret that RolChat showed you")?;
+//! let (body, now_ms) = (br#"{"id":"evt_1"}"#.to_vec(), 1_790_000_000_000);
+//!
+//! let signer = Signer::new(scheme, vec![secret.clone()])?;
+//! let headers: HeaderList = signer.sign(&Message::new(&body, now_ms, [7; 10]))?.into_iter().collect();
+//!
+//! let verifier = Verifier::new(scheme, vec![secret])?;
+//! let verified = verifier.verify(&Request::new(&headers, &body), now_ms)?;
+//! assert_eq!(verified.identity().as_str(), "evt_1");
+//! # Ok::<(), varco::Error>(())
+//! ```
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(missing_docs)]
+
+extern crate alloc;
+
+mod answer;
+mod claim;
+mod error;
+pub mod events;
+mod gate;
+mod key;
+mod pointer;
+pub mod replay;
+mod request;
+mod scheme;
+mod schemes;
+mod secret;
+mod sender;
+mod sign;
+mod verify;
+
+pub use answer::{Answer, Outcome};
+pub use error::{Error, SignatureFault};
+pub use gate::{DEFAULT_MAX_BODY_BYTES, Gate, Network};
+pub use pointer::Pointer;
+pub use request::{Body, HeaderList, Headers, MAX_ID_BYTES, Request};
+pub use scheme::Scheme;
+pub use secret::{Encoding, Secret, same_token};
+pub use sender::{RetryOn, Sender};
+pub use sign::{Message, SignedHeaders, Signer, fits_header};
+pub use verify::{Identity, Labels, Verified, Verifier, WINDOW_S};

@@ -1,0 +1,189 @@
+//! Picks a few values out of a JSON body in one pass, building nothing and stopping early.
+
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use core::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use crate::Error;
+
+/// A JSON pointer (RFC 6901).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pointer(String);
+
+impl Pointer {
+    /// Reads a pointer such as `/data/id`.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        let escapes_valid = text.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
+        if !text.starts_with('/') || !escapes_valid || text.matches('/').count() > MAX_DEPTH {
+            return Err(Error::misconfigured(
+                "must be a JSON pointer of at most 32 steps, such as \"/data/id\"",
+            ));
+        }
+        Ok(Self(text.into()))
+    }
+
+    /// The pointer as it was written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A string or whole number that a pointer led to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Scalar {
+    pub text: String,
+    pub is_number: bool,
+}
+
+/// For each list of pointers, the first value in `body` that one of them leads to.
+///
+/// What was found before the body stopped being JSON still counts: it is signed all the same.
+pub(crate) fn pick<const N: usize>(body: &[u8], wanted: [&[&str]; N]) -> [Option<Scalar>; N] {
+    let mut found = [const { None }; N];
+    let trails: Vec<_> = (wanted.iter().enumerate())
+        .flat_map(|(slot, pointers)| pointers.iter().map(move |rest| Trail { slot, rest }))
+        .collect();
+    let mut missing = wanted.iter().filter(|pointers| !pointers.is_empty()).count();
+    let body = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body);
+    let walk = Walk { trails: &trails, found: &mut found, missing: &mut missing };
+    // An error is either bad JSON or the early stop.
+    let _ = walk.deserialize(&mut serde_json::Deserializer::from_slice(body));
+    found
+}
+
+/// What is left of a pointer at the current depth.
+#[derive(Clone, Copy)]
+struct Trail<'p> {
+    slot: usize,
+    rest: &'p str,
+}
+
+struct Walk<'a, 'p> {
+    trails: &'a [Trail<'p>],
+    found: &'a mut [Option<Scalar>],
+    missing: &'a mut usize,
+}
+
+impl<'p> Walk<'_, 'p> {
+    fn record<E: de::Error>(self, text: &str, is_number: bool) -> Result<(), E> {
+        for trail in self.trails.iter().filter(|trail| trail.rest.is_empty() && !text.is_empty()) {
+            if let Some(slot @ None) = self.found.get_mut(trail.slot) {
+                *slot = Some(Scalar { text: text.into(), is_number });
+                *self.missing -= 1;
+            }
+        }
+        if *self.missing == 0 { Err(E::custom("")) } else { Ok(()) }
+    }
+
+    fn along<'b>(&'b mut self, trails: &'b [Trail<'p>]) -> Walk<'b, 'p> {
+        Walk { trails, found: self.found, missing: self.missing }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Walk<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        // Skipping neither recurses nor checks UTF-8, so depth and stray bytes elsewhere are fine.
+        if self.trails.is_empty() {
+            return json.deserialize_ignored_any(IgnoredAny).map(drop);
+        }
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Walk<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, _: &mut fmt::Formatter) -> fmt::Result {
+        Ok(())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<(), E> {
+        self.record(text, false)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<(), E> {
+        self.record(&number.to_string(), true)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<(), E> {
+        self.record(&number.to_string(), true)
+    }
+
+    /// Distinct numbers can round to one float, so a float identifies nothing.
+    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
+        while let Some(trails) = map.next_key_seed(Step(self.trails))? {
+            map.next_value_seed(self.along(&trails))?;
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        for index in 0_usize.. {
+            let trails = Step(self.trails).follow(|step| step.parse() == Ok(index));
+            if items.next_element_seed(self.along(&trails))?.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads a key, and gives the trails that go on through it.
+struct Step<'a, 'p>(&'a [Trail<'p>]);
+
+impl<'p> Step<'_, 'p> {
+    fn follow(self, leads_on: impl Fn(&str) -> bool) -> Vec<Trail<'p>> {
+        let onward = self.0.iter().filter_map(|trail| {
+            let path = trail.rest.strip_prefix('/')?;
+            let end = path.bytes().position(|byte| byte == b'/').unwrap_or(path.len());
+            let (step, rest) = path.split_at_checked(end)?;
+            leads_on(step).then_some(Trail { rest, ..*trail })
+        });
+        onward.collect()
+    }
+}
+
+impl<'de, 'p> DeserializeSeed<'de> for Step<'_, 'p> {
+    type Value = Vec<Trail<'p>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
+        key.deserialize_bytes(self)
+    }
+}
+
+impl<'p> Visitor<'_> for Step<'_, 'p> {
+    type Value = Vec<Trail<'p>>;
+
+    fn expecting(&self, _: &mut fmt::Formatter) -> fmt::Result {
+        Ok(())
+    }
+
+    fn visit_bytes<E>(self, key: &[u8]) -> Result<Self::Value, E> {
+        let escaped = key.iter().flat_map(|byte| match byte {
+            b'~' => b"~0",
+            b'/' => b"~1",
+            plain => core::slice::from_ref(plain),
+        });
+        Ok(self.follow(|step| escaped.clone().eq(step.as_bytes())))
+    }
+}
+
+/// The walk recurses once for each step of a pointer.
+const MAX_DEPTH: usize = 32;

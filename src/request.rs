@@ -1,0 +1,126 @@
+use alloc::collections::BTreeMap;
+use alloc::{string::String, vec::Vec};
+
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+/// The longest id or nonce.
+pub const MAX_ID_BYTES: usize = 1024;
+
+/// A request as it arrived. Nothing in it is trusted.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The request's headers.
+    pub headers: &'a dyn Headers,
+    /// The exact bytes received.
+    pub body: &'a dyn Body,
+    /// The URL as received. Only schemes that sign it need it.
+    pub url: Option<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no URL.
+    pub fn new(headers: &'a dyn Headers, body: &'a dyn Body) -> Self {
+        Self { headers, body, url: None }
+    }
+
+    /// A header's value; an empty one counts as absent.
+    pub(crate) fn header(&self, name: &str) -> Option<&'a str> {
+        let value = self.headers.get(name)?.trim_matches([' ', '\t']);
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// An id or nonce: opaque, but bounded and free of control characters.
+    pub(crate) fn id_header(&self, name: &'static str) -> Result<&'a str, Error> {
+        let value = self.header(name).ok_or(Error::MissingHeader(name))?;
+        if value.len() > MAX_ID_BYTES {
+            return Err(Error::MalformedHeader { name, fault: "is over 1024 bytes long" });
+        }
+        if value.chars().any(char::is_control) {
+            return Err(Error::MalformedHeader { name, fault: "holds a control character" });
+        }
+        Ok(value)
+    }
+
+    /// As [`Self::id_header`], where no signature would reveal that the header came twice.
+    pub(crate) fn unsigned_id_header(&self, name: &'static str) -> Result<&'a str, Error> {
+        let value = self.id_header(name)?;
+        if value.contains(", ") {
+            return Err(Error::MalformedHeader { name, fault: "is repeated" });
+        }
+        Ok(value)
+    }
+}
+
+/// Looks headers up. A repeated header's values are joined by `", "`, as in the Fetch API.
+pub trait Headers {
+    /// `name` is in lower case, and is one of [`Scheme::headers`](crate::Scheme::headers).
+    fn get(&self, name: &str) -> Option<&str>;
+}
+
+/// Headers collected from pairs of name and value, in any letter case.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct HeaderList(BTreeMap<String, String>);
+
+impl HeaderList {
+    /// The lower-case names and their values.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+}
+
+impl Headers for HeaderList {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for HeaderList {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut map = BTreeMap::<String, String>::new();
+        for (name, value) in pairs {
+            map.entry(name.as_ref().to_ascii_lowercase())
+                .and_modify(|joined| joined.extend([", ", value.as_ref()]))
+                .or_insert_with(|| value.as_ref().into());
+        }
+        Self(map)
+    }
+}
+
+/// A body, and the seam through which a host may supply faster hashing.
+///
+/// A host can keep the bytes on its own side until [`Body::bytes`] is called, which many
+/// verifications never do.
+pub trait Body {
+    /// The exact bytes.
+    fn bytes(&self) -> &[u8];
+
+    /// The length of [`Body::bytes`].
+    fn size(&self) -> usize {
+        self.bytes().len()
+    }
+
+    /// SHA-256 of the pieces of `head` followed by the body, or `None` to let the core hash it.
+    fn host_sha256(&self, _head: [&[u8]; 2]) -> Option<[u8; 32]> {
+        None
+    }
+}
+
+impl Body for &[u8] {
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+}
+
+impl Body for Vec<u8> {
+    fn bytes(&self) -> &[u8] {
+        self
+    }
+}
+
+pub(crate) fn sha256(head: &[u8], body: &dyn Body) -> [u8; 32] {
+    body.host_sha256([head, &[]]).unwrap_or_else(|| {
+        Sha256::new().chain_update(head).chain_update(body.bytes()).finalize().into()
+    })
+}

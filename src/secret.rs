@@ -1,0 +1,165 @@
+use alloc::{boxed::Box, format, string::String, vec::Vec};
+use core::fmt;
+
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use base64::{Engine, alphabet};
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use zeroize::Zeroizing;
+
+use crate::key::{Key, SharedKey};
+use crate::{Error, Scheme};
+
+/// A key, and when it stops counting. `Debug` shows the expiry alone.
+#[derive(Clone)]
+pub struct Secret {
+    pub(crate) key: Key,
+    expires_ms: Option<u64>,
+}
+
+/// How a secret's text becomes key bytes, where the scheme's own way is not wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    /// The text itself.
+    Text,
+    /// The bytes that the text spells in base64url.
+    Base64Url,
+}
+
+/// How a scheme writes its secrets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "all-schemes"), allow(dead_code))]
+pub(crate) enum SecretForm {
+    Text,
+    /// `user:password`.
+    Credentials,
+    /// `whsec_`, `whpk_` or `whsk_`, then base64.
+    Prefixed,
+    /// An Ed25519 public key in base64, or a `whsk_` private key to sign with.
+    PublicKey,
+}
+
+impl Secret {
+    /// Reads a secret as the scheme's sender shows it. Surrounding white space is dropped.
+    pub fn parse(scheme: &Scheme, text: &str) -> Result<Self, Error> {
+        let text = trim(text)?;
+        let key = match scheme.secret_form {
+            SecretForm::Credentials if !text.contains(':') => {
+                return Err(Error::misconfigured("the secret must be user:password"));
+            }
+            SecretForm::Text | SecretForm::Credentials => shared(text.as_bytes()),
+            SecretForm::Prefixed | SecretForm::PublicKey if text.starts_with("v1,") => {
+                return Err(Error::misconfigured(
+                    "the secret starts with \"v1,\", which belongs to signatures; remove it",
+                ));
+            }
+            form => match text.split_once('_') {
+                Some(("whsk", rest)) => private(&decode(&BASE64, rest)?)?,
+                Some(("whpk", rest)) => public(&decode(&BASE64, rest)?)?,
+                _ if form == SecretForm::PublicKey => public(&decode(&BASE64, text)?)?,
+                _ => shared(&decode(&BASE64, text.strip_prefix("whsec_").unwrap_or(text))?),
+            },
+        };
+        Ok(Self { key, expires_ms: None })
+    }
+
+    /// Reads a shared secret in a stated encoding, whatever the scheme.
+    pub fn encoded(text: &str, encoding: Encoding) -> Result<Self, Error> {
+        let text = trim(text)?;
+        let key = match encoding {
+            Encoding::Text => shared(text.as_bytes()),
+            Encoding::Base64Url => shared(&decode(&BASE64_URL, text)?),
+        };
+        Ok(Self { key, expires_ms: None })
+    }
+
+    /// The text of a new secret for `scheme`, made of the caller's random bytes.
+    pub fn generate(scheme: &Scheme, random: &[u8; 32]) -> String {
+        match scheme.secret_form {
+            SecretForm::Text => URL_SAFE_NO_PAD.encode(random),
+            SecretForm::Credentials => format!("varco:{}", URL_SAFE_NO_PAD.encode(random)),
+            SecretForm::Prefixed => format!("whsec_{}", STANDARD.encode(random)),
+            SecretForm::PublicKey => format!("whsk_{}", STANDARD.encode(random)),
+        }
+    }
+
+    /// The same secret, which stops counting at `expires_ms`.
+    pub fn expiring(self, expires_ms: Option<u64>) -> Self {
+        Self { expires_ms, ..self }
+    }
+
+    /// When the secret stops counting.
+    pub fn expires_ms(&self) -> Option<u64> {
+        self.expires_ms
+    }
+
+    /// Whether the secret still counts.
+    pub fn is_live(&self, now_ms: u64) -> bool {
+        self.expires_ms.is_none_or(|expires_ms| now_ms < expires_ms)
+    }
+
+    /// The base64 public key of an Ed25519 secret.
+    pub fn public_key(&self) -> Option<String> {
+        self.key.verifying().map(|key| STANDARD.encode(key.as_bytes()))
+    }
+}
+
+impl Encoding {
+    /// Reads `text` or `base64url`.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        match name.trim().to_ascii_lowercase().as_str() {
+            "text" => Ok(Self::Text),
+            "base64url" => Ok(Self::Base64Url),
+            _ => Err(Error::misconfigured("the encoding must be \"text\" or \"base64url\"")),
+        }
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secret").field("expires_ms", &self.expires_ms).finish_non_exhaustive()
+    }
+}
+
+/// Compares tokens in a time that reveals neither their content nor the expected length.
+pub fn same_token(given: &[u8], expected: &[u8]) -> bool {
+    Sha256::digest(given).ct_eq(&Sha256::digest(expected)).into()
+}
+
+fn trim(text: &str) -> Result<&str, Error> {
+    match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
+        "" => Err(Error::misconfigured("the secret is blank")),
+        trimmed => Ok(trimmed),
+    }
+}
+
+fn decode(engine: &GeneralPurpose, text: &str) -> Result<Zeroizing<Vec<u8>>, Error> {
+    let bytes = engine.decode(text).ok().filter(|bytes| !bytes.is_empty());
+    bytes.map(Zeroizing::new).ok_or_else(|| {
+        Error::misconfigured("the secret is not valid base64; copy it whole, without quotes")
+    })
+}
+
+fn shared(bytes: &[u8]) -> Key {
+    Key::Shared(Box::new(SharedKey::new(bytes)))
+}
+
+fn public(bytes: &[u8]) -> Result<Key, Error> {
+    let key = VerifyingKey::try_from(bytes).ok().filter(|key| !key.is_weak());
+    key.map(|key| Key::Public(Box::new(key)))
+        .ok_or_else(|| Error::misconfigured("the secret is not a 32-byte Ed25519 public key"))
+}
+
+/// Takes the seed alone, or the seed followed by its public key.
+fn private(bytes: &[u8]) -> Result<Key, Error> {
+    let seed = bytes.first_chunk().filter(|_| matches!(bytes.len(), 32 | 64));
+    seed.map(|seed| Key::Private(Box::new(SigningKey::from_bytes(seed))))
+        .ok_or_else(|| Error::misconfigured("the secret is not an Ed25519 private key"))
+}
+
+const ANY_PADDING: GeneralPurposeConfig =
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+pub(crate) const BASE64: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, ANY_PADDING);
+const BASE64_URL: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, ANY_PADDING);

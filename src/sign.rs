@@ -1,0 +1,128 @@
+use alloc::{string::String, string::ToString, vec::Vec};
+
+use ulid::Ulid;
+
+use crate::key::{Key, SharedKey};
+use crate::verify::id_at;
+use crate::{Body, Error, MAX_ID_BYTES, Scheme, Secret};
+
+/// Lower-case header names and their values.
+pub type SignedHeaders = Vec<(&'static str, String)>;
+
+/// Signs requests as a sender would.
+#[derive(Debug, Clone)]
+pub struct Signer {
+    scheme: &'static Scheme,
+    secrets: Vec<Secret>,
+}
+
+/// One attempt at sending an event.
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    /// The exact bytes to send.
+    pub body: &'a dyn Body,
+    /// The time of this attempt.
+    pub now_ms: u64,
+    /// Fresh random bytes, for a nonce or a new id.
+    pub random: [u8; 10],
+    /// The id, the same on every attempt. The default is the body's `id`, else a new ULID.
+    pub id: Option<&'a str>,
+    /// The event's type, for a scheme that sends it in a header.
+    pub event_type: Option<&'a str>,
+    /// The URL to be called, for a scheme that signs it.
+    pub url: Option<&'a str>,
+    /// Counts from 1.
+    pub attempt: u32,
+}
+
+/// What a scheme's `sign` works from.
+pub(crate) struct Draft<'a> {
+    pub message: &'a Message<'a>,
+    pub timestamp: String,
+    pub keys: Vec<&'a Key>,
+}
+
+impl Signer {
+    /// A scheme that lists signatures uses every live secret; any other uses the first.
+    pub fn new(scheme: &'static Scheme, secrets: Vec<Secret>) -> Result<Self, Error> {
+        if secrets.is_empty() {
+            return Err(Error::misconfigured("at least one secret is needed"));
+        }
+        if secrets.iter().any(|secret| matches!(secret.key, Key::Public(_))) {
+            return Err(Error::misconfigured("a public key cannot sign; give a whsk_ private key"));
+        }
+        Ok(Self { scheme, secrets })
+    }
+
+    /// The protocol that it signs in.
+    pub fn scheme(&self) -> &'static Scheme {
+        self.scheme
+    }
+
+    /// The headers to send with the message's body.
+    pub fn sign(&self, message: &Message) -> Result<SignedHeaders, Error> {
+        let live = self.secrets.iter().filter(|secret| secret.is_live(message.now_ms));
+        let keys: Vec<_> = live.map(|secret| &secret.key).collect();
+        if keys.is_empty() {
+            return Err(Error::misconfigured("every secret has expired; add the current one"));
+        }
+        let draft = Draft { message, timestamp: (message.now_ms / 1000).to_string(), keys };
+        let mut headers = (self.scheme.sign)(&draft)?;
+        headers.extend(self.scheme.sender.user_agent.map(|agent| ("user-agent", agent.into())));
+        Ok(headers)
+    }
+}
+
+impl<'a> Message<'a> {
+    /// A first attempt, with the default id.
+    pub fn new(body: &'a dyn Body, now_ms: u64, random: [u8; 10]) -> Self {
+        Self { body, now_ms, random, id: None, event_type: None, url: None, attempt: 1 }
+    }
+}
+
+impl Draft<'_> {
+    pub fn ulid(&self) -> String {
+        let random = self.message.random.iter().fold(0, |sum, byte| sum << 8 | u128::from(*byte));
+        Ulid::from_parts(self.message.now_ms, random).array_to_str(&mut [0; 26]).to_string()
+    }
+
+    /// The id, if it can travel unchanged in the header `name`.
+    pub fn id(&self, name: &'static str) -> Result<String, Error> {
+        match self.message.id {
+            Some(id) if fits_header(id) => Ok(id.into()),
+            Some(_) => Err(Error::MalformedHeader {
+                name,
+                fault: "needs an id of 1 to 1024 visible ASCII characters",
+            }),
+            None => {
+                let in_body = id_at(self.message.body, "/id", false).filter(|id| fits_header(id));
+                Ok(in_body.unwrap_or_else(|| self.ulid()))
+            }
+        }
+    }
+
+    pub fn first_shared_key(&self) -> Result<&SharedKey, Error> {
+        let key = self.keys.iter().find_map(|key| key.shared());
+        key.ok_or_else(|| Error::misconfigured("this scheme signs with a shared secret"))
+    }
+
+    /// `label` and the first secret's HMAC-SHA256 of `head` and the body, in hex.
+    pub fn hex_tag(&self, label: &str, head: &str) -> Result<String, Error> {
+        Ok(self.labelled(self.first_shared_key()?, label, head))
+    }
+
+    /// As [`Self::hex_tag`] for every secret, joined by commas.
+    pub fn hex_tags(&self, label: &str, head: &str) -> String {
+        let shared = self.keys.iter().filter_map(|key| key.shared());
+        shared.map(|key| self.labelled(key, label, head)).collect::<Vec<_>>().join(",")
+    }
+
+    fn labelled(&self, key: &SharedKey, label: &str, head: &str) -> String {
+        [label, &hex::encode(key.hmac_sha256(head.as_bytes(), self.message.body))].concat()
+    }
+}
+
+/// Whether every HTTP client and server would carry `id` in a header unchanged.
+pub fn fits_header(id: &str) -> bool {
+    (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic())
+}
