@@ -1,0 +1,32 @@
+// Keeps node_modules in step with the lock file.
+import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { succeeds } from "./toolchain.js";
+
+export function ensureModules() {
+  if (!isInstalled()) {
+    console.error("Installing the npm packages");
+    // When Varco is being installed from git, that install's settings are in the environment.
+    const here = ["--include=dev", "--include=optional", "--global=false", "--dry-run=false"];
+    if (!succeeds("npm", ["ci", ...here, "--no-audit", "--no-fund"])) throw new Error("`npm ci` failed; see above.");
+  }
+  // npx looks here first, so `npx wrangler` works even where the machine's Node is too old for it.
+  if (existsSync(".toolchain/bin/node") && !existsSync("node_modules/.bin/node")) {
+    rmSync("node_modules/.bin/node", { force: true });
+    symlinkSync("../../.toolchain/bin/node", "node_modules/.bin/node");
+  }
+}
+
+function isInstalled() {
+  // npm writes this file last, so an interrupted install has none.
+  const record = "node_modules/.package-lock.json";
+  if (!existsSync(record)) return false;
+  const installed = packagesIn(record);
+  return Object.entries(packagesIn("package-lock.json")).every(
+    ([path, wanted]) => path === "" || wanted.optional || installed[path]?.version === wanted.version,
+  );
+}
+
+/** @type {(lockFile: string) => Record<string, { version?: string, optional?: boolean }>} */
+function packagesIn(lockFile) {
+  return JSON.parse(readFileSync(lockFile, "utf8")).packages;
+}
