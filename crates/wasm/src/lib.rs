@@ -1,0 +1,8 @@
+//! The core's surface in WebAssembly. It converts values and decides nothing.
+
+mod catalogue;
+mod host;
+mod route;
+mod secrets;
+mod signer;
+mod stage;

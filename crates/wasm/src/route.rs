@@ -1,0 +1,185 @@
+//! One sender's settings, and each check that a verifier or receiver makes with them.
+
+use varco::replay::{self, Hold, MAX_DEDUP_DAYS, MIN_DEDUP_DAYS, Step};
+use varco::{Answer, Error, Gate, Identity, Network, Outcome, Pointer, Verified, Verifier};
+use wasm_bindgen::prelude::*;
+
+use crate::host::{self, json, thrown};
+use crate::secrets::Secrets;
+use crate::stage::with_request;
+
+#[wasm_bindgen]
+pub struct Route {
+    verifier: Verifier,
+    gate: Gate,
+}
+
+/// Settings.
+#[wasm_bindgen]
+impl Route {
+    #[wasm_bindgen(constructor)]
+    pub fn new(
+        secrets: Secrets,
+        public_url: Option<String>,
+        rotating_until_ms: Option<f64>,
+        max_body_bytes: Option<usize>,
+    ) -> Result<Self, JsValue> {
+        let mut verifier = Verifier::new(secrets.scheme, secrets.list).map_err(thrown)?;
+        verifier.public_url = public_url;
+        verifier.rotating_until_ms = rotating_until_ms.map(|ms| ms as u64);
+        let max_body_bytes = max_body_bytes.unwrap_or(varco::DEFAULT_MAX_BODY_BYTES);
+        Ok(Self { verifier, gate: Gate { max_body_bytes, ..Gate::default() } })
+    }
+
+    #[wasm_bindgen(js_name = setIdPointer)]
+    pub fn set_id_pointer(&mut self, pointer: &str) -> Result<(), JsValue> {
+        self.verifier.id_pointer = Some(Pointer::parse(pointer).map_err(thrown)?);
+        Ok(())
+    }
+
+    #[wasm_bindgen(js_name = allowIp)]
+    pub fn allow_ip(&mut self, network: &str) -> Result<(), JsValue> {
+        let network = Network::parse(network).map_err(thrown)?;
+        self.gate.allow_ips.get_or_insert_default().push(network);
+        Ok(())
+    }
+
+    /// With no text, requires the one that the sender states.
+    #[wasm_bindgen(js_name = requireUserAgent)]
+    pub fn require_user_agent(&mut self, text: Option<String>) -> Result<(), JsValue> {
+        let stated = || Gate::stated_user_agent(self.verifier.scheme());
+        self.gate.user_agent = Some(text.map_or_else(stated, Ok).map_err(thrown)?);
+        Ok(())
+    }
+}
+
+/// Checks. Each throws a `VarcoError` to refuse; answers and steps are given as JSON.
+#[wasm_bindgen]
+impl Route {
+    /// The checks before the body. Gives an answer if the request is a handshake.
+    pub fn admit(
+        &self,
+        method: &str,
+        url: &str,
+        ip: Option<String>,
+        user_agent: Option<String>,
+        verify_token: Option<String>,
+        now_ms: f64,
+    ) -> Result<Option<String>, JsValue> {
+        let query = url.split_once('?').map_or("", |(_, query)| query);
+        let admitted = match method {
+            "POST" => (self.verifier.check_secrets(now_ms as u64))
+                .and_then(|()| self.gate.check_source(ip.as_deref(), user_agent.as_deref()))
+                .map(|()| None),
+            "GET" => self.verifier.scheme().handshake(query, verify_token.as_deref()).map(Some),
+            _ => Err(Error::MethodNotAllowed),
+        };
+        Ok(admitted.map_err(|error| self.refusal(&error))?.as_ref().map(json))
+    }
+
+    #[wasm_bindgen(js_name = checkSize)]
+    pub fn check_size(&self, bytes: f64) -> Result<(), JsValue> {
+        self.gate.check_size(bytes as u64).map_err(|error| self.refusal(&error))
+    }
+
+    /// Verifies the staged request, and sets the host's verdict.
+    pub fn verify(&self, body_bytes: usize, whole: bool, now_ms: f64) -> Result<(), JsValue> {
+        self.verified(body_bytes, whole, now_ms, &mut |_| {})
+    }
+
+    /// As `verify`, and gives the replay steps.
+    pub fn steps(
+        &self,
+        body_bytes: usize,
+        whole: bool,
+        now_ms: f64,
+        token: &str,
+    ) -> Result<String, JsValue> {
+        let mut steps = Vec::new();
+        self.verified(body_bytes, whole, now_ms, &mut |verified| {
+            steps = replay::steps(verified, token, Hold::Lease);
+        })?;
+        Ok(json(&steps))
+    }
+
+    /// Gives an answer if what the store held makes the event a duplicate.
+    pub fn judge(
+        &self,
+        kind: &str,
+        value: String,
+        held: Option<String>,
+        id: &str,
+    ) -> Result<Option<String>, JsValue> {
+        let kind = match kind {
+            "Nonce" => replay::Kind::Nonce,
+            "Fingerprint" => replay::Kind::Fingerprint,
+            _ => replay::Kind::Identity,
+        };
+        let step = Step { kind, key: String::new(), value, ttl_s: 0 };
+        let outcome = step.judge(held.as_deref()).transpose().map_err(|e| self.refusal(&e))?;
+        Ok(outcome.map(|outcome| self.acknowledge(outcome, id)))
+    }
+
+    pub fn accepted(&self, id: &str) -> String {
+        self.acknowledge(Outcome::Accepted, id)
+    }
+
+    #[wasm_bindgen(js_name = eventType)]
+    pub fn event_type(&self, body_bytes: usize, whole: bool) -> Option<String> {
+        with_request(self.verifier.scheme(), body_bytes, whole, |request| {
+            self.verifier.untrusted_labels(request).event_type
+        })
+    }
+}
+
+impl Route {
+    fn verified(
+        &self,
+        body_bytes: usize,
+        whole: bool,
+        now_ms: f64,
+        then: &mut dyn FnMut(&Verified),
+    ) -> Result<(), JsValue> {
+        let result = with_request(self.verifier.scheme(), body_bytes, whole, |request| {
+            let verified = self.verifier.verify(request, now_ms as u64)?;
+            let identity = verified.identity();
+            host::set_verdict(
+                identity.as_str(),
+                matches!(identity, Identity::Signed(_)),
+                verified.timestamp_s().map_or(f64::NAN, |seconds| seconds as f64),
+                verified.secret_index(),
+            );
+            then(&verified);
+            Ok(())
+        });
+        result.map_err(|error| self.refusal(&error))
+    }
+
+    fn acknowledge(&self, outcome: Outcome, id: &str) -> String {
+        json(&Answer::acknowledging(self.verifier.scheme(), outcome, id))
+    }
+
+    fn refusal(&self, error: &Error) -> JsValue {
+        host::refusal(Some(self.verifier.scheme()), error)
+    }
+}
+
+/// How long to keep a finished identity, in seconds.
+#[wasm_bindgen(js_name = dedupSeconds)]
+pub fn dedup_seconds(days: Option<u32>) -> Result<u32, JsValue> {
+    let days = days.unwrap_or(replay::DEFAULT_DEDUP_DAYS);
+    if !(MIN_DEDUP_DAYS..=MAX_DEDUP_DAYS).contains(&days) {
+        let range = format!("must be from {MIN_DEDUP_DAYS} to {MAX_DEDUP_DAYS}");
+        return Err(thrown(Error::Misconfigured(range)));
+    }
+    Ok(replay::dedup_ttl_s(days))
+}
+
+/// The `VarcoError` for a fault that only the host can see. Other text is a misconfiguration.
+#[wasm_bindgen]
+pub fn fault(code_or_message: String) -> JsValue {
+    let faults =
+        [Error::BodyConsumed, Error::BodyIncomplete, Error::HandlerFailed, Error::StoreUnavailable];
+    let known = faults.into_iter().find(|fault| fault.code() == code_or_message);
+    thrown(known.unwrap_or(Error::Misconfigured(code_or_message)))
+}

@@ -1,0 +1,42 @@
+use varco::Message;
+use wasm_bindgen::prelude::*;
+
+use crate::host::{json, thrown};
+use crate::secrets::Secrets;
+use crate::stage::with_request;
+
+#[wasm_bindgen]
+pub struct Signer(varco::Signer);
+
+#[wasm_bindgen]
+impl Signer {
+    #[wasm_bindgen(constructor)]
+    pub fn new(secrets: Secrets) -> Result<Self, JsValue> {
+        varco::Signer::new(secrets.scheme, secrets.list).map(Self).map_err(thrown)
+    }
+
+    /// The headers for the staged body and URL, as JSON pairs.
+    #[allow(clippy::too_many_arguments, reason = "an object would cost a call for each field")]
+    pub fn sign(
+        &self,
+        body_bytes: usize,
+        whole: bool,
+        now_ms: f64,
+        random: &[u8],
+        id: Option<String>,
+        event_type: Option<String>,
+        attempt: u32,
+    ) -> Result<String, JsValue> {
+        let random = random.try_into().map_err(|_| "a message takes 10 random bytes")?;
+        let headers = with_request(self.0.scheme(), body_bytes, whole, |request| {
+            self.0.sign(&Message {
+                id: id.as_deref(),
+                event_type: event_type.as_deref(),
+                url: request.url,
+                attempt,
+                ..Message::new(request.body, now_ms as u64, random)
+            })
+        });
+        Ok(json(&headers.map_err(thrown)?))
+    }
+}

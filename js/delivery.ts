@@ -1,0 +1,81 @@
+import type { Resident } from "./core.ts";
+import type { Route } from "./generated/varco_wasm.js";
+import { encoder, verdict } from "./host.ts";
+import { staged } from "./stage.ts";
+
+/** A request whose signature matched. */
+export interface Delivery<Event = unknown> {
+  /** What the event is deduplicated by. It is the same on every retry. */
+  readonly id: string;
+  /** False if the id came from a header that the signature does not cover. */
+  readonly idIsSigned: boolean;
+  /** The event's type, if it states one. */
+  readonly type: string | undefined;
+  /** The signed time of sending, if the scheme has one. */
+  readonly timestamp: Date | undefined;
+  /** Which of `secrets` matched. */
+  readonly secretIndex: number;
+  /** The exact bytes. */
+  readonly body: Uint8Array;
+  /** The body as UTF-8, without any byte order mark. */
+  text(): string;
+  /** Parses the body on the first call. Throws a `SyntaxError` if it is not JSON. */
+  json<Parsed = Event>(): Parsed;
+}
+
+/**
+ * The request that the core has just verified. It reads the body only when asked.
+ * @internal
+ */
+export class Verified<Event> implements Delivery<Event> {
+  readonly id = verdict.id;
+  readonly idIsSigned = verdict.idIsSigned;
+  readonly secretIndex = verdict.secretIndex;
+  #timestampS = verdict.timestampS;
+  #route: Resident<Route>;
+  #headers: string[];
+  #body: Uint8Array | string;
+  #type: string | undefined | null = null;
+  #json: unknown;
+
+  constructor(route: Resident<Route>, headers: string[], body: Uint8Array | string) {
+    this.#route = route;
+    this.#headers = headers;
+    this.#body = body;
+  }
+
+  get type(): string | undefined {
+    if (this.#type === null) {
+      const route = this.#route.get();
+      this.#type = staged(this.#body, "", this.#headers, (bytes, whole) => route.eventType(bytes, whole));
+    }
+    return this.#type;
+  }
+
+  get timestamp(): Date | undefined {
+    return Number.isNaN(this.#timestampS) ? undefined : new Date(this.#timestampS * 1000);
+  }
+
+  get body(): Uint8Array {
+    if (typeof this.#body === "string") this.#body = encoder.encode(this.#body);
+    return this.#body;
+  }
+
+  text(): string {
+    const body = this.#body;
+    if (typeof body !== "string") return decoder.decode(body);
+    return body.startsWith("\ufeff") ? body.slice(1) : body;
+  }
+
+  json<Parsed = Event>(): Parsed {
+    try {
+      this.#json ??= JSON.parse(this.text());
+    } catch {
+      // The parser's own message quotes the body, and messages end up in logs.
+      throw new SyntaxError("the body is signed, but it is not JSON; read delivery.body or delivery.text()");
+    }
+    return this.#json as Parsed;
+  }
+}
+
+const decoder = new TextDecoder();

@@ -1,0 +1,58 @@
+// What the vendors say that they send. Verification checks who sent a body, not its shape.
+
+import type { GestioneSalaReason, GestioneSalaResources } from "./generated/catalogue.ts";
+
+export type GestioneSalaEventType = keyof GestioneSalaResources;
+
+/** One member for each type in the catalogue, so that `switch (event.type)` narrows `data`. */
+export type GestioneSalaEvent = {
+  [Type in GestioneSalaEventType]: {
+    /** The delivery's id, which is also its idempotency key. */
+    id: string;
+    /** The event's id. Two automations can deliver one event. */
+    eventId: string;
+    type: Type;
+    createdAt: string;
+    venueId: string;
+    apiVersion: string;
+    /** The resource as it was at the time of sending, not of the event. */
+    data: GestioneSalaData[GestioneSalaResources[Type]];
+    automation?: { name: string; runId: string };
+  };
+}[GestioneSalaEventType];
+
+interface GestioneSalaData {
+  reservation: { reservation: GestioneSalaReservation };
+  waitlistEntry: { waitlistEntry: GestioneSalaResource };
+  guest: { guest: GestioneSalaResource; reason: GestioneSalaReason };
+  nothing: object;
+}
+
+export interface GestioneSalaResource {
+  id: string;
+  [field: string]: unknown;
+}
+
+export interface GestioneSalaReservation extends GestioneSalaResource {
+  serviceDate: string;
+  time: string;
+  partySize: number;
+  status: string;
+  /** Compare it with what you hold, since a retry can arrive late. */
+  updatedAt: string;
+}
+
+export interface RolChatEvent<Data = unknown> {
+  id: string;
+  /** Such as `conversation.created`. RolChat publishes no catalogue. */
+  type: string;
+  occurred_at: string;
+  data: Data;
+}
+
+/** What `delivery.json()` gives for a scheme. */
+export type EventOf<Name> = Name extends "gestionesala"
+  ? GestioneSalaEvent
+  : Name extends "rolchat"
+    ? RolChatEvent
+    : unknown;

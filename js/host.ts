@@ -1,0 +1,50 @@
+// What the wasm imports. Nothing here may throw, since that would leave Rust's frames unfinished.
+
+import { type ErrorCode, VarcoError } from "./error.ts";
+
+/** What the last verification found. */
+export const verdict = { id: "", idIsSigned: false, timestampS: 0, secretIndex: 0 };
+
+/** A body too large to be worth copying into the wasm, for the length of one call. */
+export const kept: { body: Uint8Array | string } = { body: "" };
+
+export const encoder = new TextEncoder();
+
+export function setVerdict(id: string, idIsSigned: boolean, timestampS: number, secretIndex: number): void {
+  verdict.id = id;
+  verdict.idIsSigned = idIsSigned;
+  verdict.timestampS = timestampS;
+  verdict.secretIndex = secretIndex;
+}
+
+export function newError(code: ErrorCode, message: string, answer: string): VarcoError {
+  return new VarcoError(code, message, JSON.parse(answer));
+}
+
+export function keptBody(): Uint8Array {
+  return typeof kept.body === "string" ? encoder.encode(kept.body) : kept.body;
+}
+
+export function hostSha256(head: Uint8Array, thenKeptBody: boolean, digest: Uint8Array): boolean {
+  if (!nodeCrypto) {
+    bytesBeforeLoading -= head.length + kept.body.length;
+    if (bytesBeforeLoading > 0) return false;
+    // Unlike an import, this is invisible to bundlers and harmless in a browser.
+    const loaded = globalThis.process?.getBuiltinModule?.("node:crypto");
+    if (!loaded?.hash) {
+      bytesBeforeLoading = Infinity;
+      return false;
+    }
+    nodeCrypto = loaded;
+  }
+  // A digest as text is much cheaper than one in a new Buffer.
+  const text = thenKeptBody
+    ? nodeCrypto.createHash("sha256").update(head).update(kept.body).digest("binary")
+    : nodeCrypto.hash("sha256", head, "binary");
+  for (let at = 0; at < 32; at++) digest[at] = text.charCodeAt(at);
+  return true;
+}
+
+let nodeCrypto: typeof import("node:crypto") | undefined;
+/** Loading node:crypto takes longer than hashing this much without it, so a cold start does not wait. */
+let bytesBeforeLoading = 64 * 1024;

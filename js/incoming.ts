@@ -1,0 +1,66 @@
+// A request on its way in, and the reading of its body under the size limit.
+
+import { fault } from "./core.ts";
+import { encoder } from "./host.ts";
+import { asRawBody, type BodyInput, type HeadersInput } from "./request.ts";
+
+/** A request from any server. */
+export interface Incoming {
+  method: string;
+  /** The full URL, as received. */
+  url: string;
+  headers: HeadersInput;
+  /** The sender's address, for `allowIps`. */
+  ip?: string;
+  /** The body or its chunks; `undefined` if something else has consumed it. */
+  body: BodyInput | AsyncIterable<Uint8Array> | undefined;
+}
+
+/**
+ * Stops at the first chunk that `checkSize` refuses. The source is left open, since closing a
+ * server's stream can close the connection before the answer is sent.
+ * @internal
+ */
+export async function readBody(source: Incoming["body"], checkSize: (bytes: number) => void): Promise<Uint8Array> {
+  const raw = asRawBody(source);
+  if (raw !== undefined) {
+    const bytes = typeof raw === "string" ? encoder.encode(raw) : raw;
+    checkSize(bytes.length);
+    return bytes;
+  }
+  const chunks = (source as AsyncIterable<Uint8Array> | undefined)?.[Symbol.asyncIterator]?.();
+  if (!chunks) throw fault("body_consumed");
+
+  // One buffer that doubles, since a list of one-byte chunks would take a hundred times the limit.
+  let body: Uint8Array = new Uint8Array();
+  let size = 0;
+  for (;;) {
+    const next = await chunks.next().catch((cause) => Promise.reject(fault("body_incomplete", cause)));
+    if (next.done) return size === body.length ? body : body.slice(0, size);
+    // Text means that something has decoded the stream, which loses bytes.
+    const chunk = asRawBody(next.value);
+    if (typeof chunk !== "object") throw fault("body_consumed");
+    checkSize(size + chunk.length);
+    if (size + chunk.length > body.length) {
+      const before = body.subarray(0, size);
+      body = new Uint8Array(Math.max(size + chunk.length, 2 * size));
+      body.set(before);
+    }
+    body.set(chunk, size);
+    size += chunk.length;
+  }
+}
+
+/** @internal */
+export function webChunks(request: Request): Incoming["body"] {
+  const stream = request.body;
+  if (request.bodyUsed || stream?.locked) return undefined;
+  if (!stream) return "";
+  // Not every browser's streams are iterable.
+  return {
+    [Symbol.asyncIterator]() {
+      const reader = stream.getReader();
+      return { next: () => reader.read() as Promise<IteratorResult<Uint8Array>> };
+    },
+  };
+}

@@ -1,0 +1,12 @@
+export type { Delivery } from "./delivery.ts";
+export { type Answer, type ErrorCode, VarcoError } from "./error.ts";
+export type * from "./events.ts";
+export type { Incoming } from "./incoming.ts";
+export { createReceiver, type Receiver, type ReceiverOptions } from "./receiver.ts";
+export type { BodyInput, HeadersInput } from "./request.ts";
+export { type Scheme, type SchemeName, schemeNamed, schemes } from "./schemes.ts";
+export { generateSecret, publicKey, type SecretInput } from "./secrets.ts";
+export { createSigner, type Signer, type SignerOptions, type SignInput } from "./signer.ts";
+export type { Store } from "./store.ts";
+export { type MemoryStoreOptions, memoryStore } from "./stores/memory.ts";
+export { createVerifier, type Verifier, type VerifierOptions, type VerifyInput } from "./verifier.ts";

@@ -1,0 +1,56 @@
+// Takes headers and bodies in the forms that people have them.
+
+import { fault, misconfigured } from "./core.ts";
+
+/** A `Headers`, or a plain object in any letter case. */
+export type HeadersInput =
+  | { get(name: string): string | null | undefined }
+  | Readonly<Record<string, string | readonly string[] | number | undefined>>;
+
+/** The exact bytes, or the string whose UTF-8 they are. */
+export type BodyInput = Uint8Array | ArrayBuffer | string;
+
+/** The values of the lower-case `names`, with "" for an absent one and repeats joined as Fetch does. */
+export function pickHeaders(headers: HeadersInput, names: readonly string[]): string[] {
+  if (typeof headers !== "object" || headers === null || Array.isArray(headers)) {
+    throw misconfigured("headers: must be a Headers or a plain object");
+  }
+  if (typeof headers.get === "function") {
+    const list = headers as { get(name: string): unknown };
+    return names.map((name) => asText(list.get(name)));
+  }
+  const values = names.map(() => "");
+  for (const given of Object.keys(headers)) {
+    for (let at = 0; at < names.length; at++) {
+      const name = names[at] as string;
+      if (given.length !== name.length || (given !== name && given.toLowerCase() !== name)) continue;
+      const value = asText((headers as Record<string, unknown>)[given]);
+      if (value) values[at] = values[at] ? `${values[at]}, ${value}` : value;
+      break;
+    }
+  }
+  return values;
+}
+
+function asText(value: unknown): string {
+  if (typeof value === "string") return value;
+  return Array.isArray(value) ? value.join(", ") : String(value ?? "");
+}
+
+/** `undefined` for anything else, such as what a JSON parser made of the body. */
+export function asRawBody(body: unknown): Uint8Array | string | undefined {
+  if (typeof body === "string" || body instanceof Uint8Array) return body;
+  // These two also hold for values from another realm, as under Jest.
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength);
+  if (Object.prototype.toString.call(body) === "[object ArrayBuffer]") return new Uint8Array(body as ArrayBuffer);
+  return undefined;
+}
+
+export function rawBody(body: unknown): Uint8Array | string {
+  const raw = asRawBody(body);
+  if (raw !== undefined) return raw;
+  if (body instanceof Promise || body instanceof ReadableStream) {
+    throw misconfigured("body: must be bytes or a string; pass `await request.arrayBuffer()`");
+  }
+  throw fault("body_consumed");
+}

@@ -1,0 +1,51 @@
+import { type Delivery, Verified } from "./delivery.ts";
+import type { EventOf } from "./events.ts";
+import { nowMs, onlyKnown } from "./options.ts";
+import { type BodyInput, type HeadersInput, pickHeaders, rawBody } from "./request.ts";
+import { createRoute, VERIFIER_OPTIONS } from "./route.ts";
+import { type SchemeName, schemeNamed } from "./schemes.ts";
+import type { SecretInput } from "./secrets.ts";
+import { staged } from "./stage.ts";
+
+export interface VerifierOptions<Name extends SchemeName = SchemeName> {
+  scheme: Name;
+  /** A signature by any of them passes. */
+  secrets: readonly SecretInput[];
+  /** A JSON pointer to the event's id, in place of the scheme's own rule. */
+  idPointer?: string;
+  /** For a scheme that signs the URL: the one that the sender calls. The request's query is appended. */
+  publicUrl?: string;
+  /** Until then a bad signature has status 503, so that the sender retries while you install a new secret. */
+  rotatingUntil?: Date | string;
+}
+
+export interface VerifyInput {
+  headers: HeadersInput;
+  body: BodyInput;
+  /** The URL as received, for a scheme that signs it. */
+  url?: string | URL;
+  now?: Date;
+}
+
+export interface Verifier<Event = unknown> {
+  /** Checks the timestamp, the signature and the needed headers, or throws a `VarcoError`. */
+  verify(request: VerifyInput): Delivery<Event>;
+}
+
+/** A stateless, synchronous verifier. It cannot see a replay inside the time window; a receiver can. */
+export function createVerifier<Name extends SchemeName>(options: VerifierOptions<Name>): Verifier<EventOf<Name>> {
+  onlyKnown(options, VERIFIER_OPTIONS);
+  const scheme = schemeNamed(options.scheme);
+  const resident = createRoute(scheme, options);
+  return {
+    verify(request) {
+      const body = rawBody(request.body);
+      const headers = pickHeaders(request.headers, scheme.headers);
+      const url = scheme.signsUrl ? String(request.url ?? "") : "";
+      const now = nowMs(request.now);
+      const route = resident.get();
+      staged(body, url, headers, (bytes, whole) => route.verify(bytes, whole, now));
+      return new Verified(resident, headers, body);
+    },
+  };
+}
