@@ -38,8 +38,9 @@ export interface GestioneSalaReservation extends GestioneSalaResource {
   time: string;
   partySize: number;
   status: string;
+  guest?: { name?: string; allergies?: string | null; allergens?: string[]; [field: string]: unknown } | null;
   /** Compare it with what you hold, since a retry can arrive late. */
-  updatedAt: string;
+  updatedAt?: string;
 }
 
 export interface RolChatEvent<Data = unknown> {

@@ -1,0 +1,43 @@
+// What the adapters share: a Node request, as the receiver takes it.
+
+import type { IncomingMessage } from "node:http";
+import type { Answer } from "../error.ts";
+import type { Receiver } from "../receiver.ts";
+
+/** What a framework knows better than the raw request does. */
+export interface Known {
+  ip?: string | undefined;
+  protocol?: string;
+  originalUrl?: string;
+}
+
+export function checkReceiver(receiver: Receiver): void {
+  if (typeof receiver?.handle !== "function") throw new TypeError("pass the result of createReceiver");
+}
+
+export async function answer(receiver: Receiver, request: IncomingMessage, known: Known): Promise<Answer> {
+  const { method = "", headers, socket } = request;
+  const protocol = known.protocol ?? ("encrypted" in socket ? "https" : "http");
+  const url = `${protocol}://${headers.host ?? headers[":authority"]}${known.originalUrl ?? request.url}`;
+  const chunks = request.readableDidRead ? undefined : request.iterator({ destroyOnReturn: false });
+  const ip = known.ip ?? socket.remoteAddress;
+  const result = await receiver.handle({ method, url, headers, ip, body: chunks ?? savedBytes(request) });
+  await chunks?.return?.();
+  if (!request.readableEnded) discardRest(request);
+  return result;
+}
+
+/** The bytes that a parser kept: `express.raw()` leaves them in `body`, NestJS and Firebase in `rawBody`. */
+function savedBytes(request: IncomingMessage & { body?: unknown; rawBody?: unknown }): Uint8Array | undefined {
+  // Parsers inflate a compressed body, so what they kept is not what was sent.
+  if ((request.headers["content-encoding"] ?? "identity").toLowerCase() !== "identity") return undefined;
+  return [request.rawBody, request.body].find(Buffer.isBuffer);
+}
+
+/** Closing a socket with unread data resets it, and the sender would miss the answer. */
+function discardRest(request: IncomingMessage): void {
+  const giveUp = setTimeout(() => request.complete || request.destroy(), DISCARD_LIMIT_MS).unref();
+  request.once("close", () => clearTimeout(giveUp)).resume();
+}
+
+const DISCARD_LIMIT_MS = 5000;

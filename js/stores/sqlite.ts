@@ -1,0 +1,86 @@
+import type { Store } from "../store.ts";
+import { BUSY_LIMIT_MS, isBusy, openDatabase, transaction } from "./sqlite-file.ts";
+
+export interface SqliteStoreOptions {
+  /** The clock, for tests. */
+  now?: () => Date;
+}
+
+export interface SqliteStore extends Store {
+  /** Writes what is waiting, and closes the file. Exiting without it loses nothing that was acknowledged. */
+  close(): void;
+}
+
+/** A store in one file, which any number of processes on one machine may share. */
+export function sqliteStore(path: string | URL, options: SqliteStoreOptions = {}): SqliteStore {
+  const db = openDatabase(path);
+  const select = db.prepare("SELECT value FROM varco_keys WHERE key = ? AND expires_ms > ?");
+  const replace = db.prepare("REPLACE INTO varco_keys VALUES (?, ?, ?)");
+  const remove = db.prepare("DELETE FROM varco_keys WHERE key = ?");
+  const sweep = db.prepare(
+    "DELETE FROM varco_keys WHERE key IN (SELECT key FROM varco_keys WHERE expires_ms <= ? LIMIT ?)",
+  );
+  const held = (key: string, nowMs: number) => select.get(key, nowMs)?.value as string | undefined;
+  let waiting: Call[] = [];
+
+  /** Calls made in one turn of the event loop share a commit, which is nearly all of their cost. */
+  function enqueue<T>(sync: boolean, run: (nowMs: number) => T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (waiting.push({ sync, run, resolve, reject, sinceMs: performance.now() }) === 1) setImmediate(commit);
+    });
+  }
+
+  function commit(): void {
+    const calls = waiting;
+    waiting = [];
+    if (calls.length === 0) return;
+    try {
+      // Syncing a completion also syncs the nonce and lease before it. Until then, nothing is acknowledged.
+      db.exec(`PRAGMA synchronous = ${calls.some((call) => call.sync) ? "FULL" : "NORMAL"}`);
+      const results = transaction(db, () => {
+        const nowMs = options.now?.().getTime() ?? Date.now();
+        sweep.run(nowMs, SWEPT_PER_CALL * calls.length);
+        return calls.map((call) => call.run(nowMs));
+      });
+      for (const [at, call] of calls.entries()) call.resolve(results[at]);
+    } catch (error) {
+      // Waiting here, not inside SQLite, leaves the event loop free.
+      for (const call of calls) {
+        if (isBusy(error) && performance.now() - call.sinceMs < BUSY_LIMIT_MS) waiting.push(call);
+        else call.reject(error);
+      }
+      if (waiting.length > 0) setTimeout(commit, 1);
+    }
+  }
+
+  return {
+    setIfAbsent: (key, value, ttlSeconds) =>
+      enqueue(false, (nowMs) => {
+        const before = held(key, nowMs);
+        if (before === undefined) replace.run(key, value, nowMs + ttlSeconds * 1000);
+        return before;
+      }),
+    compareAndSet: (key, expected, value, ttlSeconds) =>
+      enqueue(true, (nowMs) => {
+        return held(key, nowMs) === expected && replace.run(key, value, nowMs + ttlSeconds * 1000).changes > 0;
+      }),
+    compareAndDelete: (key, expected) =>
+      enqueue(false, (nowMs) => held(key, nowMs) === expected && remove.run(key).changes > 0),
+    close() {
+      commit();
+      db.close();
+    },
+  };
+}
+
+interface Call {
+  /** Whether it must survive a power cut. */
+  sync: boolean;
+  sinceMs: number;
+  run(nowMs: number): unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** More than a call can add, so that expired keys never pile up, and few enough never to stall one. */
+const SWEPT_PER_CALL = 8;
