@@ -63,7 +63,7 @@ impl Network {
     /// Reads a CIDR range or a single address.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let text = text.trim();
-        let single = text.parse::<IpAddr>().map(IpNet::from).ok();
+        let single = text.parse().map(|ip: IpAddr| IpNet::from(ip.to_canonical())).ok();
         single.or_else(|| text.parse().ok()).map(Self).ok_or_else(|| {
             Error::misconfigured("must be an address or a CIDR range, such as \"203.0.113.0/24\"")
         })

@@ -45,8 +45,9 @@ impl Secret {
     /// Reads a secret as the scheme's sender shows it. Surrounding white space is dropped.
     pub fn parse(scheme: &Scheme, text: &str) -> Result<Self, Error> {
         let text = trim(text)?;
+        let has_password = text.split_once(':').is_some_and(|(_, password)| !password.is_empty());
         let key = match scheme.secret_form {
-            SecretForm::Credentials if !text.contains(':') => {
+            SecretForm::Credentials if !has_password => {
                 return Err(Error::misconfigured("the secret must be user:password"));
             }
             SecretForm::Text | SecretForm::Credentials => shared(text.as_bytes()),
@@ -104,6 +105,22 @@ impl Secret {
     pub fn public_key(&self) -> Option<String> {
         self.key.verifying().map(|key| STANDARD.encode(key.as_bytes()))
     }
+}
+
+/// Refuses secrets that could never match, which would answer our mistake with a 401.
+pub(crate) fn check_usable(scheme: &Scheme, secrets: &[Secret]) -> Result<(), Error> {
+    if secrets.is_empty() {
+        return Err(Error::misconfigured("at least one secret is needed"));
+    }
+    secrets.iter().try_for_each(|secret| match (scheme.secret_form, secret.key.shared()) {
+        (SecretForm::PublicKey, Some(_)) => {
+            Err(Error::misconfigured("this scheme takes an Ed25519 key; remove the encoding"))
+        }
+        (SecretForm::Text | SecretForm::Credentials, None) => {
+            Err(Error::misconfigured("this scheme takes a shared secret, not an Ed25519 key"))
+        }
+        _ => Ok(()),
+    })
 }
 
 impl Encoding {

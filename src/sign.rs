@@ -3,6 +3,7 @@ use alloc::{string::String, string::ToString, vec::Vec};
 use ulid::Ulid;
 
 use crate::key::{Key, SharedKey};
+use crate::secret::check_usable;
 use crate::verify::id_at;
 use crate::{Body, Error, MAX_ID_BYTES, Scheme, Secret};
 
@@ -45,9 +46,7 @@ pub(crate) struct Draft<'a> {
 impl Signer {
     /// A scheme that lists signatures uses every live secret; any other uses the first.
     pub fn new(scheme: &'static Scheme, secrets: Vec<Secret>) -> Result<Self, Error> {
-        if secrets.is_empty() {
-            return Err(Error::misconfigured("at least one secret is needed"));
-        }
+        check_usable(scheme, &secrets)?;
         if secrets.iter().any(|secret| matches!(secret.key, Key::Public(_))) {
             return Err(Error::misconfigured("a public key cannot sign; give a whsk_ private key"));
         }

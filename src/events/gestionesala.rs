@@ -23,7 +23,7 @@ pub struct Envelope {
     /// The version of `data`'s shape.
     pub api_version: String,
     /// The resource as it was at the time of sending, not of the event.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "empty_if_null")]
     pub data: Data,
     /// The automation that sent it.
     pub automation: Option<Automation>,
@@ -138,4 +138,9 @@ impl EventType {
             _ => Resource::Reservation,
         }
     }
+}
+
+/// The vendor says only that a test event's `data` is empty.
+fn empty_if_null<'de, D: Deserializer<'de>>(json: D) -> Result<Data, D::Error> {
+    Option::deserialize(json).map(Option::unwrap_or_default)
 }

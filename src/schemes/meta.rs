@@ -21,7 +21,9 @@ fn handshake(query: &str, token: &str) -> Result<Answer, Error> {
         let found = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted);
         found.map(|(_, value)| value).ok_or(Error::WrongVerifyToken)
     };
-    if field("hub.mode")? != "subscribe"
+    let token = token.trim();
+    if token.is_empty()
+        || field("hub.mode")? != "subscribe"
         || !same_token(field("hub.verify_token")?.as_bytes(), token.as_bytes())
     {
         return Err(Error::WrongVerifyToken);

@@ -21,8 +21,12 @@ pub(super) static SCHEME: Scheme = Scheme {
 };
 
 fn read<'a>(request: &Request<'a>, now_s: u64) -> Result<Claim<'a>, Error> {
-    let has = |[_, _, signature]: [&str; 3]| request.header(signature).is_some();
-    let [id, timestamp, signature] = if !has(STANDARD) && has(SVIX) { SVIX } else { STANDARD };
+    // The fuller set of names is read, so that an error names the header that is really missing.
+    let sent = |names: [&str; 3]| names.iter().filter_map(|name| request.header(name)).count();
+    let [id, timestamp, signature] = match sent(STANDARD) {
+        some @ 0..3 if some < sent(SVIX) => SVIX,
+        _ => STANDARD,
+    };
     let timestamp = Timestamp::header(request, timestamp, now_s)?;
     let id = unambiguous(request.id_header(id)?, id)?;
     // A repeated header arrives joined by ", ".

@@ -1,12 +1,13 @@
 //! Twilio: an HMAC of the URL and then the sorted form fields. For JSON, the URL holds the body's
 //! hash and is signed alone.
 
-use alloc::borrow::Cow;
-use alloc::{format, string::String, vec, vec::Vec};
+mod url;
+
+use alloc::{string::String, vec, vec::Vec};
 
 use base64::Engine;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
+use self::url::{Url, fields};
 use crate::claim::{Claim, Signature, from_base64, items};
 use crate::request::sha256;
 use crate::secret::BASE64;
@@ -46,27 +47,28 @@ fn read<'a>(request: &Request<'a>, _now_s: u64) -> Result<Claim<'a>, Error> {
         Some(_) => None,
     });
     let claim = Claim::new(String::new(), SIGNATURE, [signature]);
-    let tail = (!claim.signatures.is_empty()).then(|| signed_tail(url, request.body)).flatten();
-    let heads = if tail.is_some() { spellings(url) } else { Vec::new() };
+    let tail = (!claim.signatures.is_empty()).then(|| signed_tail(&url, request.body)).flatten();
+    let heads = if tail.is_some() { url.spellings() } else { Vec::new() };
     Ok(Claim { heads, tail, ..claim })
 }
 
 fn sign(draft: &Draft) -> Result<SignedHeaders, Error> {
     let url = needed(draft.message.url)?;
-    let tail = signed_tail(url, draft.message.body).ok_or_else(|| {
+    let tail = signed_tail(&url, draft.message.body).ok_or_else(|| {
         Error::misconfigured("twilio signs a form, or JSON whose hash is in the URL's bodySHA256")
     })?;
-    let tag = draft.first_shared_key()?.hmac_sha1(url.as_bytes(), &tail);
+    let tag = draft.first_shared_key()?.hmac_sha1(url.as_written().as_bytes(), &tail);
     Ok(vec![(SIGNATURE, BASE64.encode(tag))])
 }
 
-fn needed(url: Option<&str>) -> Result<&str, Error> {
-    url.ok_or_else(|| Error::misconfigured("twilio signs the URL, so give the full public URL"))
+fn needed(url: Option<&str>) -> Result<Url<'_>, Error> {
+    url.and_then(Url::split)
+        .ok_or_else(|| Error::misconfigured("twilio signs the URL, so give the full public URL"))
 }
 
 /// What follows the URL in the signed string; `None` if the body cannot belong to this URL.
-fn signed_tail(url: &str, body: &dyn Body) -> Option<Vec<u8>> {
-    let query = url.split_once('?').map_or("", |(_, query)| query);
+fn signed_tail(url: &Url, body: &dyn Body) -> Option<Vec<u8>> {
+    let query = url.query.unwrap_or_default();
     if let Some((_, hash)) = fields(query.as_bytes()).find(|(name, _)| **name == *b"bodySHA256") {
         return hash.eq_ignore_ascii_case(hex::encode(sha256(&[], body)).as_bytes()).then(Vec::new);
     }
@@ -79,71 +81,13 @@ fn signed_tail(url: &str, body: &dyn Body) -> Option<Vec<u8>> {
     Some(form.iter().flat_map(|(name, value)| [&**name, &**value]).collect::<Vec<_>>().concat())
 }
 
-/// Decodes to bytes: decoding to text would give different invalid bodies one signature.
-fn fields(form: &[u8]) -> impl Iterator<Item = (Cow<'_, [u8]>, Cow<'_, [u8]>)> {
-    fn decode(text: &[u8]) -> Cow<'_, [u8]> {
-        if !text.contains(&b'+') {
-            return percent_decode(text).into();
-        }
-        let spaced: Vec<_> = text.iter().map(|&b| if b == b'+' { b' ' } else { b }).collect();
-        percent_decode(&spaced).collect()
-    }
-    form.split(|byte| *byte == b'&').filter(|field| !field.is_empty()).map(|field| {
-        let mut halves = field.splitn(2, |byte| *byte == b'=').map(decode);
-        (halves.next().unwrap_or_default(), halves.next().unwrap_or_default())
-    })
-}
-
 /// Twilio sorts as JavaScript does, which puts U+E000 to U+FFFF after the emoji.
 fn utf16_order(a: &[u8], b: &[u8]) -> core::cmp::Ordering {
     let rank = |&byte: &u8| u16::from(byte) + if matches!(byte, 0xee | 0xef) { 0x100 } else { 0 };
     a.iter().map(rank).cmp(b.iter().map(rank))
 }
 
-/// The ways that Twilio may have written `url`: with and without the port, and with the query as
-/// received, as a URL parser writes it, and as Node's `querystring` does.
-fn spellings(url: &str) -> Vec<String> {
-    let (address, query) = url.split_once('?').map_or((url, None), |(a, query)| (a, Some(query)));
-    let (protocol, rest) = address.split_once("://").unwrap_or(("", address));
-    let (authority, path) =
-        rest.find('/').and_then(|at| rest.split_at_checked(at)).unwrap_or((rest, ""));
-    let authority = authority.rsplit_once('@').map_or(authority, |(_credentials, host)| host);
-    let default_port = if protocol.eq_ignore_ascii_case("https") { "443" } else { "80" };
-    let (host, port) = (authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')))
-        .unwrap_or((authority, default_port));
-
-    let queries = query.map_or_else(Default::default, |query| {
-        let encode = |text: &[u8]| percent_encode(text, QUERYSTRING).collect::<String>();
-        let pairs = fields(query.as_bytes()).map(|(n, v)| [encode(&n), encode(&v)].join("="));
-        let legacy = pairs.collect::<Vec<_>>().join("&");
-        let parsed = percent_encode(query.as_bytes(), URL_QUERY).collect();
-        [query.into(), parsed, legacy].map(|query: String| format!("?{query}"))
-    });
-    let mut urls = Vec::new();
-    for query in queries {
-        for authority in [host, &format!("{host}:{port}")] {
-            let url = format!("{protocol}://{authority}{path}{query}");
-            if !urls.contains(&url) {
-                urls.push(url);
-            }
-        }
-    }
-    urls
-}
-
 const SIGNATURE: &str = "x-twilio-signature";
 const SETTINGS: &str = "x-twilio-webhooks-signature-settings";
 /// A form is sorted before its signature can be checked. Real ones have under a hundred fields.
 const MAX_FIELDS: usize = 10_000;
-const URL_QUERY: &AsciiSet =
-    &percent_encoding::CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\'');
-const QUERYSTRING: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~')
-    .remove(b'!')
-    .remove(b'\'')
-    .remove(b'(')
-    .remove(b')')
-    .remove(b'*');

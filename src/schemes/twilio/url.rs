@@ -1,0 +1,99 @@
+//! The ways that Twilio may have written a URL when it signed it.
+
+use alloc::borrow::Cow;
+use alloc::{format, string::String, vec::Vec};
+
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode, percent_encode};
+
+/// A URL's pieces, exactly as written. Twilio signs neither credentials nor a fragment.
+pub struct Url<'a> {
+    protocol: &'a str,
+    authority: &'a str,
+    path: &'a str,
+    pub query: Option<&'a str>,
+}
+
+impl<'a> Url<'a> {
+    /// `None` for a path alone, which no signature could match.
+    pub fn split(url: &'a str) -> Option<Self> {
+        let url = url.split_once('#').map_or(url, |(url, _fragment)| url);
+        let (address, query) = url.split_once('?').map_or((url, None), |(a, q)| (a, Some(q)));
+        let (protocol, rest) = address.split_once("://")?;
+        let (authority, path) = rest.split_at_checked(rest.find('/').unwrap_or(rest.len()))?;
+        let authority = authority.rsplit_once('@').map_or(authority, |(_credentials, host)| host);
+        Some(Self { protocol, authority, path, query })
+    }
+
+    pub fn as_written(&self) -> String {
+        let Self { protocol, authority, path, .. } = self;
+        format!("{protocol}://{authority}{path}{}", self.query_by(|query| query.into()))
+    }
+
+    /// As received, as a URL parser writes it, and with the query as Node's `querystring` writes
+    /// it; each without the port and with it.
+    pub fn spellings(&self) -> Vec<String> {
+        let default_port = if self.protocol.eq_ignore_ascii_case("https") { "443" } else { "80" };
+        let (host, port) = (self.authority.rsplit_once(':').filter(|(_, p)| !p.ends_with(']')))
+            .unwrap_or((self.authority, default_port));
+        let site = format!("{}://{host}", self.protocol);
+        let lower_site = site.to_ascii_lowercase();
+        let parsed_path = if self.path.is_empty() { "/".into() } else { encode(self.path, PATH) };
+        let forms = [
+            (&site, self.path, self.query_by(|query| query.into())),
+            (&lower_site, &parsed_path, self.query_by(|query| encode(query, QUERY))),
+            (&lower_site, &parsed_path, self.query_by(as_querystring)),
+        ];
+        let mut urls = Vec::new();
+        for (site, path, query) in forms {
+            for url in [format!("{site}{path}{query}"), format!("{site}:{port}{path}{query}")] {
+                if !urls.contains(&url) {
+                    urls.push(url);
+                }
+            }
+        }
+        urls
+    }
+
+    fn query_by(&self, spell: fn(&str) -> String) -> String {
+        self.query.map(|query| format!("?{}", spell(query))).unwrap_or_default()
+    }
+}
+
+/// Decodes to bytes: decoding to text would give different invalid bodies one signature.
+pub fn fields(form: &[u8]) -> impl Iterator<Item = (Cow<'_, [u8]>, Cow<'_, [u8]>)> {
+    fn decode(text: &[u8]) -> Cow<'_, [u8]> {
+        if !text.contains(&b'+') {
+            return percent_decode(text).into();
+        }
+        let spaced: Vec<_> = text.iter().map(|&b| if b == b'+' { b' ' } else { b }).collect();
+        percent_decode(&spaced).collect()
+    }
+    form.split(|byte| *byte == b'&').filter(|field| !field.is_empty()).map(|field| {
+        let mut halves = field.splitn(2, |byte| *byte == b'=').map(decode);
+        (halves.next().unwrap_or_default(), halves.next().unwrap_or_default())
+    })
+}
+
+fn as_querystring(query: &str) -> String {
+    let pairs = fields(query.as_bytes())
+        .map(|(name, value)| [encode(name, QUERYSTRING), encode(value, QUERYSTRING)].join("="));
+    pairs.collect::<Vec<_>>().join("&")
+}
+
+fn encode(text: impl AsRef<[u8]>, escaped: &'static AsciiSet) -> String {
+    percent_encode(text.as_ref(), escaped).collect()
+}
+
+const ANYWHERE: AsciiSet = CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
+const PATH: &AsciiSet = &ANYWHERE.add(b'`').add(b'{').add(b'}');
+const QUERY: &AsciiSet = &ANYWHERE.add(b'\'');
+const QUERYSTRING: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~')
+    .remove(b'!')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')')
+    .remove(b'*');
