@@ -3,20 +3,15 @@
 import type { VarcoError } from "./error.ts";
 import * as bindings from "./generated/varco_wasm.js";
 import { loadModule } from "./generated/varco_wasm_module.js";
+import { attach } from "./heap.ts";
 
-export type Core = typeof bindings;
-
-export function core(): Core {
-  memory();
+export function core(): typeof bindings {
+  if (!started) attach(bindings.initSync({ module: loadModule() }).memory);
+  started = true;
   return bindings;
 }
 
-export function memory(): WebAssembly.Memory {
-  started ??= bindings.initSync({ module: loadModule() }).memory;
-  return started;
-}
-
-let started: WebAssembly.Memory | undefined;
+let started = false;
 
 export function misconfigured(message: string): VarcoError {
   return core().fault(message);

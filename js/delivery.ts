@@ -1,6 +1,7 @@
 import type { Resident } from "./core.ts";
 import type { Route } from "./generated/varco_wasm.js";
-import { encoder, verdict } from "./host.ts";
+import { utf8 } from "./heap.ts";
+import { verdict } from "./host.ts";
 import { staged } from "./stage.ts";
 
 /** A request whose signature matched. */
@@ -57,7 +58,7 @@ export class Verified<Event> implements Delivery<Event> {
   }
 
   get body(): Uint8Array {
-    if (typeof this.#body === "string") this.#body = encoder.encode(this.#body);
+    if (typeof this.#body === "string") this.#body = utf8(this.#body);
     return this.#body;
   }
 

@@ -1,6 +1,7 @@
 // What the wasm imports. Nothing here may throw, since that would leave Rust's frames unfinished.
 
 import { type ErrorCode, VarcoError } from "./error.ts";
+import { bytesAt, heap, readText, utf8 } from "./heap.ts";
 
 /** What the last verification found. */
 export const verdict = { id: "", idIsSigned: false, timestampS: 0, secretIndex: 0 };
@@ -8,10 +9,14 @@ export const verdict = { id: "", idIsSigned: false, timestampS: 0, secretIndex: 
 /** A body too large to be worth copying into the wasm, for the length of one call. */
 export const kept: { body: Uint8Array | string } = { body: "" };
 
-export const encoder = new TextEncoder();
-
-export function setVerdict(id: string, idIsSigned: boolean, timestampS: number, secretIndex: number): void {
-  verdict.id = id;
+export function setVerdict(
+  idAt: number,
+  idBytes: number,
+  idIsSigned: boolean,
+  timestampS: number,
+  secretIndex: number,
+): void {
+  verdict.id = readText(idAt, idBytes);
   verdict.idIsSigned = idIsSigned;
   verdict.timestampS = timestampS;
   verdict.secretIndex = secretIndex;
@@ -22,12 +27,12 @@ export function newError(code: ErrorCode, message: string, answer: string): Varc
 }
 
 export function keptBody(): Uint8Array {
-  return typeof kept.body === "string" ? encoder.encode(kept.body) : kept.body;
+  return typeof kept.body === "string" ? utf8(kept.body) : kept.body;
 }
 
-export function hostSha256(head: Uint8Array, thenKeptBody: boolean, digest: Uint8Array): boolean {
+export function hostSha256(headAt: number, headBytes: number, thenKeptBody: boolean, digestAt: number): boolean {
   if (!nodeCrypto) {
-    bytesBeforeLoading -= head.length + kept.body.length;
+    bytesBeforeLoading -= headBytes + kept.body.length;
     if (bytesBeforeLoading > 0) return false;
     // Unlike an import, this is invisible to bundlers and harmless in a browser.
     const loaded = globalThis.process?.getBuiltinModule?.("node:crypto");
@@ -37,11 +42,13 @@ export function hostSha256(head: Uint8Array, thenKeptBody: boolean, digest: Uint
     }
     nodeCrypto = loaded;
   }
+  const head = bytesAt(headAt, headBytes);
   // A digest as text is much cheaper than one in a new Buffer.
   const text = thenKeptBody
     ? nodeCrypto.createHash("sha256").update(head).update(kept.body).digest("binary")
     : nodeCrypto.hash("sha256", head, "binary");
-  for (let at = 0; at < 32; at++) digest[at] = text.charCodeAt(at);
+  const bytes = heap();
+  for (let at = 0; at < 32; at++) bytes[digestAt + at] = text.charCodeAt(at);
   return true;
 }
 

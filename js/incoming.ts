@@ -1,7 +1,7 @@
 // A request on its way in, and the reading of its body under the size limit.
 
 import { fault } from "./core.ts";
-import { encoder } from "./host.ts";
+import { utf8 } from "./heap.ts";
 import { asRawBody, type BodyInput, type HeadersInput } from "./request.ts";
 
 /** A request from any server. */
@@ -24,7 +24,7 @@ export interface Incoming {
 export async function readBody(source: Incoming["body"], checkSize: (bytes: number) => void): Promise<Uint8Array> {
   const raw = asRawBody(source);
   if (raw !== undefined) {
-    const bytes = typeof raw === "string" ? encoder.encode(raw) : raw;
+    const bytes = typeof raw === "string" ? utf8(raw) : raw;
     checkSize(bytes.length);
     return bytes;
   }

@@ -1,7 +1,8 @@
 // Writes a request into the wasm's memory, in the layout that crates/wasm/src/stage.rs reads.
 
-import { core, memory } from "./core.ts";
-import { encoder, kept } from "./host.ts";
+import { core } from "./core.ts";
+import { heap, writeText } from "./heap.ts";
+import { kept } from "./host.ts";
 
 /** Stages a request for the one call that `use` makes. */
 export function staged<T>(
@@ -14,13 +15,15 @@ export function staged<T>(
   const start = whole ? body : typeof body === "string" ? body.slice(0, START_LENGTH) : body.subarray(0, START_LENGTH);
   let length = start.length + url.length + 4;
   for (const value of headers) length += value.length + 4;
-  // Growing the memory empties the view.
-  if (stage.length < length * MAX_BYTES_PER_UNIT) reserve(length * MAX_BYTES_PER_UNIT);
+  if (capacity < length * MAX_BYTES_PER_UNIT) {
+    capacity = length * MAX_BYTES_PER_UNIT;
+    address = core().reserveStage(capacity);
+  }
 
   let bodyBytes = start.length;
-  if (typeof start === "string") bodyBytes = encoder.encodeInto(start, stage).written;
-  else if (bodyBytes > 0) stage.set(start);
-  let at = writeField(url, bodyBytes);
+  if (typeof start === "string") bodyBytes = writeText(start, address);
+  else if (bodyBytes > 0) heap().set(start, address);
+  let at = writeField(url, address + bodyBytes);
   for (const value of headers) at = writeField(value, at);
 
   if (whole) return use(bodyBytes, true);
@@ -32,34 +35,18 @@ export function staged<T>(
   }
 }
 
-function reserve(bytes: number): void {
-  const capacity = Math.max(bytes, 16 * 1024);
-  const address = core().reserveStage(capacity);
-  stage = new Uint8Array(memory().buffer, address, capacity);
-}
-
 function writeField(text: string, at: number): number {
-  const bytes = stage;
-  const from = at + 4;
-  let length = 0;
-  // For short ASCII, a loop beats a call to the encoder.
-  for (; length < text.length; length++) {
-    const unit = text.charCodeAt(length);
-    if (unit > 0x7f) break;
-    bytes[from + length] = unit;
-  }
-  if (length < text.length) length = encoder.encodeInto(text, bytes.subarray(from)).written;
-  bytes[at] = length;
-  bytes[at + 1] = length >> 8;
-  bytes[at + 2] = length >> 16;
-  bytes[at + 3] = length >> 24;
-  return from + length;
+  const length = text ? writeText(text, at + 4) : 0;
+  const bytes = heap();
+  for (let place = 0; place < 4; place++) bytes[at + place] = length >> (8 * place);
+  return at + 4 + length;
 }
 
-let stage: Uint8Array = new Uint8Array();
+let address = 0;
+let capacity = 0;
 
 /** Past this, copying a body costs more than hashing it where it lies. */
-const MAX_STAGED_LENGTH = 64 * 1024;
+const MAX_STAGED_LENGTH = 32 * 1024;
 /** Enough of a large body to find its id in, as a rule. */
 const START_LENGTH = 2048;
 const MAX_BYTES_PER_UNIT = 3;

@@ -6,7 +6,7 @@ use core::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::Error;
+use crate::{Body, Error};
 
 /// A JSON pointer (RFC 6901).
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,6 +52,20 @@ pub(crate) fn pick<const N: usize>(body: &[u8], wanted: [&[&str]; N]) -> [Option
     // An error is either bad JSON or the early stop.
     let _ = walk.deserialize(&mut serde_json::Deserializer::from_slice(body));
     found
+}
+
+/// As [`pick`] for one list, sparing the rest of the body where its start has the value.
+pub(crate) fn pick_one(body: &dyn Body, pointers: &[&str]) -> Option<Scalar> {
+    if pointers.is_empty() {
+        return None;
+    }
+    let within = |bytes| {
+        let [value] = pick(bytes, [pointers]);
+        value
+    };
+    // A number may have been cut short; a string has its closing quote.
+    let early = body.start().and_then(within).filter(|value| !value.is_number);
+    early.or_else(|| within(body.bytes()))
 }
 
 /// What is left of a pointer at the current depth.
@@ -136,7 +150,8 @@ impl<'de> Visitor<'de> for Walk<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
         for index in 0_usize.. {
-            let trails = Step(self.trails).follow(|step| step.parse() == Ok(index));
+            let plain = |step: &str| step == "0" || !step.starts_with(['0', '+']);
+            let trails = Step(self.trails).follow(|step| step.parse() == Ok(index) && plain(step));
             if items.next_element_seed(self.along(&trails))?.is_none() {
                 break;
             }

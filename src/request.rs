@@ -101,6 +101,11 @@ pub trait Body {
         self.bytes().len()
     }
 
+    /// The first of the bytes, where a host has those at hand and not the rest.
+    fn start(&self) -> Option<&[u8]> {
+        None
+    }
+
     /// SHA-256 of the pieces of `head` followed by the body, or `None` to let the core hash it.
     fn host_sha256(&self, _head: [&[u8]; 2]) -> Option<[u8; 32]> {
         None

@@ -2,8 +2,9 @@ use alloc::borrow::Cow;
 use alloc::{format, string::String, vec::Vec};
 
 use crate::claim::{Claim, Signature};
-use crate::pointer::pick;
+use crate::pointer::{pick, pick_one};
 use crate::request::sha256;
+use crate::secret::check_usable;
 use crate::{Body, Error, MAX_ID_BYTES, Pointer, Request, Scheme, Secret};
 
 /// How far a timestamp may be from our clock, on either side.
@@ -62,9 +63,7 @@ pub struct Labels {
 impl Verifier {
     /// A verifier that accepts a signature by any of `secrets`.
     pub fn new(scheme: &'static Scheme, secrets: Vec<Secret>) -> Result<Self, Error> {
-        if secrets.is_empty() {
-            return Err(Error::misconfigured("at least one secret is needed"));
-        }
+        check_usable(scheme, &secrets)?;
         Ok(Self {
             scheme,
             secrets,
@@ -105,7 +104,10 @@ impl Verifier {
         let nonce = self.scheme.nonce_header.map(|name| request.unsigned_id_header(name));
         let nonce = nonce.transpose()?;
         let digest = || sha256(head.as_bytes(), tail);
-        let signed_id = self.id_in_body(request.body).map(Cow::Owned);
+        // A form's signed fields can be rearranged into what looks like JSON with another id.
+        let bytes_signed = claim.tail.as_ref().is_none_or(Vec::is_empty);
+        let signed_id = bytes_signed.then(|| self.id_in_body(request.body)).flatten();
+        let signed_id = signed_id.map(Cow::Owned);
         let identity = match signed_id.or(claim.signed_id.map(Cow::Borrowed)) {
             Some(id) => Identity::Signed(id),
             None => match (self.scheme.unsigned_id_header, signature) {
@@ -141,8 +143,17 @@ impl Verifier {
             found = pick(request.body.bytes(), wanted).map(|value| value.map(|v| bounded(&v.text)));
         }
         let [event_type, order_key, venue] = found;
-        let in_header = scheme.unsigned_type_header.and_then(|name| request.header(name));
-        Labels { event_type: event_type.or(in_header.map(bounded)), order_key, venue }
+        Labels { event_type: event_type.or_else(|| self.type_in_header(request)), order_key, venue }
+    }
+
+    /// The type of [`Self::untrusted_labels`] alone, which seldom takes more than the body's start.
+    pub fn untrusted_type(&self, request: &Request) -> Option<String> {
+        let in_body = pick_one(request.body, self.scheme.type_pointers);
+        in_body.map(|value| bounded(&value.text)).or_else(|| self.type_in_header(request))
+    }
+
+    fn type_in_header(&self, request: &Request) -> Option<String> {
+        request.header(self.scheme.unsigned_type_header?).map(bounded)
     }
 
     pub(crate) fn read<'a>(&self, request: &Request<'a>, now_ms: u64) -> Result<Claim<'a>, Error> {
@@ -220,7 +231,7 @@ impl Identity<'_> {
 }
 
 pub(crate) fn id_at(body: &dyn Body, pointer: &str, numbers_too: bool) -> Option<String> {
-    let [value] = pick(body.bytes(), [&[pointer]]);
+    let value = pick_one(body, &[pointer]);
     let usable = value.filter(|v| v.text.len() <= MAX_ID_BYTES && (numbers_too || !v.is_number));
     usable.map(|value| value.text)
 }

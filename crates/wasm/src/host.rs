@@ -4,17 +4,29 @@ use serde::Serialize;
 use varco::{Answer, Error, Scheme};
 use wasm_bindgen::prelude::*;
 
+// The two that every verification calls take addresses, which cost less than slices and strings.
 #[wasm_bindgen(raw_module = "../host.ts")]
 extern "C" {
     /// Hashes `head` and then, if asked, the body that JavaScript kept. False if it has no hash.
     #[wasm_bindgen(js_name = hostSha256)]
-    pub fn sha256(head: &[u8], then_kept_body: bool, digest: &mut [u8]) -> bool;
+    pub fn sha256(
+        head: *const u8,
+        head_bytes: usize,
+        then_kept_body: bool,
+        digest: *mut u8,
+    ) -> bool;
 
     #[wasm_bindgen(js_name = keptBody)]
     pub fn kept_body() -> Vec<u8>;
 
     #[wasm_bindgen(js_name = setVerdict)]
-    pub fn set_verdict(id: &str, id_is_signed: bool, timestamp_s: f64, secret_index: usize);
+    pub fn set_verdict(
+        id: *const u8,
+        id_bytes: usize,
+        id_is_signed: bool,
+        timestamp_s: f64,
+        secret_index: usize,
+    );
 
     #[wasm_bindgen(js_name = newError)]
     fn new_error(code: &str, message: &str, answer: &str) -> JsValue;

@@ -127,7 +127,7 @@ impl Route {
     #[wasm_bindgen(js_name = eventType)]
     pub fn event_type(&self, body_bytes: usize, whole: bool) -> Option<String> {
         with_request(self.verifier.scheme(), body_bytes, whole, |request| {
-            self.verifier.untrusted_labels(request).event_type
+            self.verifier.untrusted_type(request)
         })
     }
 }
@@ -144,7 +144,8 @@ impl Route {
             let verified = self.verifier.verify(request, now_ms as u64)?;
             let identity = verified.identity();
             host::set_verdict(
-                identity.as_str(),
+                identity.as_str().as_ptr(),
+                identity.as_str().len(),
                 matches!(identity, Identity::Signed(_)),
                 verified.timestamp_s().map_or(f64::NAN, |seconds| seconds as f64),
                 verified.secret_index(),

@@ -58,7 +58,10 @@ struct StagedHeaders<'a> {
 
 impl Headers for StagedHeaders<'_> {
     fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(self.names.iter().position(|known| *known == name)?)?.as_deref()
+        // A scheme asks with the very strings that it lists, and addresses are quicker to compare.
+        let same = self.names.iter().position(|known| std::ptr::eq(*known, name));
+        let at = same.or_else(|| self.names.iter().position(|known| *known == name))?;
+        self.values.get(at)?.as_deref()
     }
 }
 
@@ -73,6 +76,10 @@ impl Body for StagedBody<'_> {
         if self.whole { self.start } else { self.copy.get_or_init(host::kept_body) }
     }
 
+    fn start(&self) -> Option<&[u8]> {
+        (!self.whole).then_some(self.start)
+    }
+
     fn host_sha256(&self, [first, second]: [&[u8]; 2]) -> Option<[u8; 32]> {
         if self.whole && self.start.len() < HOST_HASH_FROM_BYTES {
             return None;
@@ -83,7 +90,8 @@ impl Body for StagedBody<'_> {
                 message.extend_from_slice(piece);
             }
             let mut digest = [0; 32];
-            host::sha256(message, !self.whole, &mut digest).then_some(digest)
+            host::sha256(message.as_ptr(), message.len(), !self.whole, digest.as_mut_ptr())
+                .then_some(digest)
         })
     }
 }
@@ -95,4 +103,4 @@ thread_local! {
 }
 
 /// Below this, the call to the host costs more than its faster hash saves.
-const HOST_HASH_FROM_BYTES: usize = 128;
+const HOST_HASH_FROM_BYTES: usize = 48;
