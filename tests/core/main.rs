@@ -2,4 +2,17 @@
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
+mod answers;
+mod events;
+mod gate;
+mod hash_seam;
+mod headers;
+mod identity;
+mod pointers;
+mod replay;
+mod round_trips;
+mod secrets;
+mod senders;
+mod support;
+mod twilio;
 mod vectors;

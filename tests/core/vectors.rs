@@ -1,29 +1,10 @@
 //! The cases in `tests/vectors`, which Python's HMAC signed.
 
-use std::collections::HashMap;
-
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
-use varco::replay::{self, DEFAULT_DEDUP_DAYS, Hold};
-use varco::{Error, HeaderList, Outcome, Request, Scheme, Secret, Verified, Verifier};
+use varco::{Error, HeaderList, Outcome, Request, Scheme, Secret, Verifier};
 
-#[derive(Default)]
-pub struct Marks(HashMap<String, (String, u64)>);
-
-impl Marks {
-    pub fn admit(&mut self, event: &Verified, token: &str, now_s: u64) -> Result<Outcome, Error> {
-        for step in replay::steps(event, token, Hold::Done { dedup_days: DEFAULT_DEDUP_DAYS }) {
-            let held = self.0.get(&step.key).filter(|(_, expires_s)| now_s < *expires_s).cloned();
-            if let Some(verdict) = step.judge(held.as_ref().map(|(value, _)| value.as_str())) {
-                return verdict;
-            }
-            if held.is_none() {
-                self.0.insert(step.key, (step.value, now_s + u64::from(step.ttl_s)));
-            }
-        }
-        Ok(Outcome::Accepted)
-    }
-}
+use crate::support::{Marks, STORED};
 
 #[test]
 fn every_case_passes() {
@@ -47,7 +28,7 @@ fn every_case_passes() {
                     if let Some(id) = expect["id"].as_str() {
                         assert_eq!(event.identity().as_str(), id, "{label}");
                     }
-                    marks.admit(&event, &index.to_string(), now_s)
+                    marks.admit(&event, &index.to_string(), STORED, now_s)
                 });
             let status = outcome.as_ref().map_or_else(Error::status, |_| 200);
             assert_eq!(expect["status"], status, "{label}");
