@@ -8,6 +8,7 @@ export const OFFLINE_WRANGLER = {
 };
 
 export const WRANGLER = "node_modules/wrangler/bin/wrangler.js";
+export const VARCO = "dist/cli/varco.js";
 
 /** Runs a program in view. If it fails, it has said why, and this process ends too. */
 export function run(program: string, ...args: string[]): void {

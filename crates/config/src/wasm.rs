@@ -1,0 +1,43 @@
+//! The checks, for the `varco` command. Conversions only.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use wasm_bindgen::prelude::{JsError, wasm_bindgen};
+
+use crate::Environment;
+
+/// What the command could find of the Worker's surroundings.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Local {
+    secrets: BTreeMap<String, String>,
+    services: Vec<String>,
+    now_ms: u64,
+}
+
+impl Environment for Local {
+    fn secret(&self, name: &str) -> Option<String> {
+        self.secrets.get(name).cloned()
+    }
+
+    fn has_service(&self, binding: &str) -> bool {
+        self.services.iter().any(|name| name == binding)
+    }
+
+    fn now_ms(&self) -> u64 {
+        self.now_ms
+    }
+}
+
+/// Takes the `VARCO` var and a [`Local`], and gives a [`crate::Report`], all as JSON.
+#[wasm_bindgen]
+pub fn check(config: Option<String>, local: &str) -> Result<String, JsError> {
+    let local: Local = serde_json::from_str(local)?;
+    Ok(serde_json::to_string(&crate::check(config.as_deref(), &local))?)
+}
+
+#[wasm_bindgen(js_name = isLoopback)]
+pub fn is_loopback(url: &str) -> bool {
+    crate::is_loopback(url)
+}

@@ -1,0 +1,43 @@
+import { defineCommand, Trouble } from "../command.ts";
+import { findConfig, PROJECT_OPTIONS, type ProjectValues, readDevVars, readWorker, SyntaxTrouble } from "../project.ts";
+import { count, print, printJson, styled } from "../terminal.ts";
+import { type Report, validate } from "../validate.ts";
+
+export default defineCommand({
+  operands: ["[FILE]"],
+  description: [
+    "Validates a gateway's configuration with the gateway's own code.",
+    "Secrets are read from the environment and from .dev.vars, and are never shown.",
+  ],
+  options: {
+    ...PROJECT_OPTIONS,
+    deploy: { type: "boolean", help: "judge it for production: no loopback addresses, and secrets may be elsewhere" },
+  },
+  examples: ["varco check", "varco check --deploy && wrangler deploy"],
+
+  run(values, [operand]) {
+    const file = operand ?? findConfig(values);
+    if (!file) throw new Trouble("There is no wrangler.toml here. Name one, or make one with `varco init`.");
+    const report = judge(file, { ...values, config: file }, values.deploy ? "deploy" : "local");
+    const ok = report.errors.length === 0;
+    if (values.json) {
+      printJson({ ok, file, ...report });
+      return ok;
+    }
+    for (const { path, message } of report.errors) print(styled("red", "error    "), `${path}: ${message}`);
+    for (const { path, message } of report.warnings) print(styled("yellow", "warning  "), `${path}: ${message}`);
+    const counts = `${count(report.errors.length, "error")}, ${count(report.warnings.length, "warning")}`;
+    print(`${file} is ${ok ? "valid" : "not valid"}${values.deploy ? " for deployment" : ""}: ${counts}.`);
+    if (ok && values.deploy) print(`It needs these secrets set on Cloudflare: ${report.secrets.join(", ")}.`);
+    return ok;
+  },
+});
+
+function judge(file: string, values: ProjectValues, purpose: "local" | "deploy"): Report {
+  try {
+    return validate(readWorker(file, values), { ...readDevVars(values), ...process.env }, purpose);
+  } catch (error) {
+    if (!(error instanceof SyntaxTrouble)) throw error;
+    return { errors: [{ path: "syntax", message: error.message }], warnings: [], secrets: [] };
+  }
+}

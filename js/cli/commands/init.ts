@@ -1,0 +1,157 @@
+import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join, resolve } from "node:path";
+import { parse, stringify } from "smol-toml";
+import { generateSecret, type Scheme, schemeNamed, schemes } from "../../index.ts";
+import { defineCommand, Trouble } from "../command.ts";
+import { readText } from "../files.ts";
+import { CONFIG_FILES } from "../project.ts";
+import { print, printJson, printTable } from "../terminal.ts";
+import { validate } from "../validate.ts";
+
+const DEFAULT_SCHEMES = ["rolchat", "rolchat-automation", "gestionesala"];
+const DEFAULT_ORIGIN = "http://127.0.0.1:3000/webhooks";
+const ENTRY = "gateway.js";
+const IGNORED = [".dev.vars*", ".wrangler/", "node_modules/"];
+
+export default defineCommand({
+  operands: ["[FOLDER]"],
+  description: [
+    "Makes a folder (default: this one) with a gateway that is ready for `wrangler dev`. It overwrites nothing.",
+    `Schemes: ${schemes.map(({ name }) => name).join(", ")}.`,
+  ],
+  options: {
+    scheme: {
+      type: "string",
+      short: "s",
+      value: "NAME",
+      multiple: true,
+      help: `add a route for this sender (default: ${DEFAULT_SCHEMES.join(", ")})`,
+    },
+    origin: { type: "string", value: "URL", help: `where verified events go (default: ${DEFAULT_ORIGIN})` },
+    jurisdiction: { type: "string", value: "eu", help: "store events only there; it cannot change later" },
+  },
+  examples: ["varco init", "varco init hooks -s gestionesala -s stripe --jurisdiction eu"],
+
+  run(values, [folder = "."]) {
+    const senders = [...new Set((values.scheme ?? DEFAULT_SCHEMES).map(schemeNamed))];
+    const secrets = newSecrets(senders);
+    const config = configText(senders, values.origin ?? DEFAULT_ORIGIN, values.jurisdiction);
+    const [problem] = validate(parse(config), secrets, "local").errors;
+    if (problem) throw new Trouble(`${problem.path}: ${problem.message}.`);
+    const taken = [...CONFIG_FILES, ENTRY, ".dev.vars"].map((name) => join(folder, name)).find(existsSync);
+    if (taken) throw new Trouble(`${taken} is already there, so nothing was written. Name another folder.`);
+
+    mkdirSync(folder, { recursive: true });
+    // First, so that the secrets are never there to be committed.
+    ignore(join(folder, ".gitignore"));
+    writeFileSync(join(folder, ".dev.vars"), devVarsText(secrets), { flag: "wx", mode: 0o600 });
+    writeFileSync(join(folder, "wrangler.toml"), config, { flag: "wx" });
+    writeFileSync(join(folder, ENTRY), 'export { default, Inbox } from "varco/gateway";\n', { flag: "wx" });
+
+    const routes = senders.map(({ name }) => name);
+    const files = ["wrangler.toml", ENTRY, ".dev.vars", ".gitignore"];
+    if (values.json) printJson({ folder: resolve(folder), files, routes, secrets: Object.keys(secrets) });
+    else printNextSteps(folder, files, routes);
+    return true;
+  },
+});
+
+function variable({ name }: Scheme, suffix: string): string {
+  return `${name.toUpperCase().replaceAll("-", "_")}_${suffix}`;
+}
+
+function newSecrets(senders: Scheme[]): Record<string, string> {
+  const secrets: Record<string, string> = { APP_SECRET: generateSecret(), VARCO_ADMIN_TOKEN: generateSecret() };
+  for (const sender of senders) {
+    secrets[variable(sender, "SECRET")] = generateSecret(sender.name);
+    if (sender.hasHandshake) secrets[variable(sender, "VERIFY_TOKEN")] = generateSecret(sender.name);
+  }
+  return secrets;
+}
+
+function devVarsText(secrets: Record<string, string>): string {
+  return `# Secrets for local runs. The senders' are stand-ins, for \`varco send\`.
+${Object.entries(secrets)
+  .map(([name, value]) => `${name}=${value}`)
+  .join("\n")}
+
+# Local runs have no jurisdictions. Never deploy this, and so never upload this file whole.
+VARCO_LOCAL=true
+`;
+}
+
+function configText(senders: Scheme[], url: string, jurisdiction: string | undefined): string {
+  return `name = "varco"
+main = "${ENTRY}"
+compatibility_date = "2026-12-01"
+
+[[durable_objects.bindings]]
+name = "INBOX"
+class_name = "Inbox"
+
+[[migrations]]
+tag = "v1"
+new_sqlite_classes = ["Inbox"]
+
+# The watchdog: wakes any Inbox whose alarm was lost.
+[triggers]
+crons = ["*/5 * * * *"]
+
+# Invocation logs would record request headers, signatures and the operator's token among them.
+[observability.logs]
+enabled = true
+invocation_logs = false
+
+[vars.VARCO]
+# Choose before any traffic: a later change strands what is stored.
+${jurisdiction === undefined ? '# jurisdiction = "eu"' : stringify({ jurisdiction }).trim()}
+
+${senders.map(routeText).join("\n\n")}
+
+# Your application. It verifies Standard Webhooks with APP_SECRET.
+[vars.VARCO.origins.app]
+${stringify({ url, secret: "APP_SECRET" }).trim()}
+`;
+}
+
+function routeText(sender: Scheme): string {
+  const lines = [
+    `# ${sender.title} posts to /${sender.name}.`,
+    `[vars.VARCO.routes.${sender.name}]`,
+    `scheme = "${sender.name}"`,
+    `secrets = ["${variable(sender, "SECRET")}"]`,
+    'origins = ["app"]',
+  ];
+  if (sender.hasHandshake) lines.push(`verify_token = "${variable(sender, "VERIFY_TOKEN")}"`);
+  if (sender.signsUrl) lines.push(`# public_url = "https://hooks.example.com/${sender.name}"`);
+  return lines.join("\n");
+}
+
+function ignore(file: string): void {
+  const text = existsSync(file) ? readText(file) : "";
+  const missing = IGNORED.filter((pattern) => !text.split(/\r?\n/).includes(pattern));
+  appendFileSync(file, `${text && !text.endsWith("\n") ? "\n" : ""}${missing.map((line) => `${line}\n`).join("")}`);
+}
+
+function printNextSteps(folder: string, files: string[], routes: string[]): void {
+  print(`Wrote ${files.join(", ")} in ${resolve(folder)}.`);
+  print("The origin's secret (APP_SECRET) and the operator's token (VARCO_ADMIN_TOKEN) are in .dev.vars.");
+  print();
+  print("Next, in that folder:");
+  const steps: string[][] = [];
+  if (!isInstalled("varco", folder)) steps.push(["npm install --prefix . PATH/TO/varco.tgz", "or its git URL"]);
+  if (!isInstalled("wrangler", folder))
+    steps.push(["npm install --save-dev wrangler@4", "needs Node.js 22.19 or later"]);
+  steps.push(
+    ["npx wrangler dev", "runs the gateway"],
+    [`npx varco send http://localhost:8787/${routes[0]}`, "plays a sender"],
+    ["npx varco check --deploy", "says what production needs"],
+  );
+  printTable(steps.map(([command, purpose]) => [`  ${command}`, `# ${purpose}`]));
+}
+
+function isInstalled(specifier: string, folder: string): boolean {
+  const paths = createRequire(resolve(folder, ENTRY)).resolve.paths(specifier) ?? [];
+  return paths.some((path) => existsSync(join(path, specifier)));
+}
