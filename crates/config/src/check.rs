@@ -1,0 +1,80 @@
+//! What `varco check` adds to the gateway's own reading: limits, and things that work but mislead.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Config, Environment, MAX_CONNECTIONS, Problem};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// Judges the `VARCO` var before it is deployed.
+pub fn check(json: Option<&str>, environment: &dyn Environment) -> Report {
+    let config = Config::parse(json, environment);
+    let value = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Value::Null);
+    let mut errors = config.problems.clone();
+    let size = value.to_string().len();
+    if size > MAX_VAR_BYTES {
+        let fix = format!(
+            "is {size} bytes as JSON, and Cloudflare allows a var 5 KB ({MAX_VAR_BYTES} bytes); \
+             move some routes to a second Worker"
+        );
+        errors.push(Problem::new("VARCO", &fix));
+    }
+    let mut warnings = shared_secrets(&value, environment);
+    warnings.extend(route_warnings(&config, environment.now_ms(), &mut errors));
+    let origins = config.origins.keys().filter_map(|name| Some((name, config.origin(name)?)));
+    warnings.extend(origins.filter(|(_, origin)| origin.concurrency > MAX_CONNECTIONS).map(
+        |(name, _)| {
+            let path = format!("VARCO.origins.{name}.concurrency");
+            Problem::new(&path, "is held to 6, which is all that Cloudflare allows a route")
+        },
+    ));
+    Report { errors, warnings }
+}
+
+/// Works on the raw value, so that it also sees routes whose secrets are set only in production.
+fn shared_secrets(value: &Value, environment: &dyn Environment) -> Vec<Problem> {
+    let mut first_user = BTreeMap::new();
+    let mut warnings = Vec::new();
+    for (route, table) in value.get("routes").and_then(Value::as_object).into_iter().flatten() {
+        let Some(listed) = table.get("secrets") else { continue };
+        for item in listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice) {
+            let Some(name) = item.get("name").unwrap_or(item).as_str() else { continue };
+            let text = environment.secret(name.trim()).unwrap_or_else(|| name.into());
+            let other = *first_user.entry(text.trim().to_owned()).or_insert(route);
+            if other != route {
+                let fix = format!(
+                    "shares a secret with the route {other}, so a request captured on one can be \
+                     replayed on the other; give each route its own"
+                );
+                warnings.push(Problem::new(&format!("VARCO.routes.{route}.secrets"), &fix));
+            }
+        }
+    }
+    warnings
+}
+
+fn route_warnings(config: &Config, now_ms: u64, errors: &mut Vec<Problem>) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    for (name, route) in config.routes.keys().filter_map(|name| Some((name, config.route(name)?))) {
+        let problem = |key, message| Problem::new(&format!("VARCO.routes.{name}.{key}"), message);
+        if route.verifier.check_secrets(now_ms).is_err() {
+            errors.push(problem("secrets", "every secret has expired; add the current one"));
+        }
+        if route.verifier.scheme().has_handshake() && route.verify_token.is_none() {
+            warnings.push(problem("verify_token", "is not set, so every handshake gets 403"));
+        }
+        if route.verifier.rotating_until_ms.is_some_and(|until_ms| until_ms <= now_ms) {
+            warnings.push(problem("rotating_until", "has passed; remove it"));
+        }
+    }
+    warnings
+}
+
+const MAX_VAR_BYTES: usize = 5 * 1024;

@@ -1,0 +1,147 @@
+//! The gateway's configuration: the `VARCO` var and the secrets that it names.
+//!
+//! Parsing never fails as a whole. Each problem takes down only the routes that it touches.
+
+mod alerts;
+mod check;
+mod origin;
+mod reader;
+mod route;
+mod secrets;
+mod url;
+#[cfg(feature = "wasm")]
+mod wasm;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+pub use alerts::Alerts;
+pub use check::{Report, check};
+pub use origin::{MAX_CONNECTIONS, Origin};
+pub use reader::parse_instant_ms;
+use reader::{Field, Reader};
+pub use route::{DEFAULT_KEEP_DELIVERED_MS, Route, is_name};
+pub use secrets::SecretInfo;
+use serde::Serialize;
+use serde_json::Value;
+pub use url::is_loopback;
+
+/// The secret that holds the operator's token.
+pub const ADMIN_TOKEN: &str = "VARCO_ADMIN_TOKEN";
+pub const DAY_MS: u64 = 86_400_000;
+
+/// The Worker's secrets, bindings and clock.
+pub trait Environment {
+    fn secret(&self, name: &str) -> Option<String>;
+    fn has_service(&self, binding: &str) -> bool;
+    /// A secret that has expired by now need not be set.
+    fn now_ms(&self) -> u64;
+}
+
+#[derive(Default)]
+pub struct Config {
+    /// A broken route holds the first problem that touches it.
+    pub routes: BTreeMap<String, Result<Route, Problem>>,
+    pub origins: BTreeMap<String, Result<Origin, Problem>>,
+    pub alerts: Option<Alerts>,
+    pub jurisdiction: Option<&'static str>,
+    /// `None` while there is none, or it is too short to use.
+    pub admin_token: Option<String>,
+    /// Set when the right Inbox cannot be known, so that none may be touched.
+    pub fatal: Option<Problem>,
+    /// Set when a route may have been meant but was not read, so that no address is surely unknown.
+    pub incomplete: Option<Problem>,
+    pub problems: Vec<Problem>,
+}
+
+/// Something to mend. It names keys and secrets, and never repeats a value.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    /// Such as `VARCO.routes.sala.scheme`.
+    pub path: String,
+    pub message: String,
+    /// The secret that is not set, if that is all that is wrong.
+    pub missing_secret: Option<String>,
+}
+
+impl Config {
+    /// `json` is the `VARCO` var.
+    pub fn parse(json: Option<&str>, environment: &dyn Environment) -> Self {
+        let reader = Reader::new(environment);
+        let value = json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Value::Null);
+        let mut config = Self::default();
+        match reader.attempt(|| config.read(&reader.root(&value))) {
+            Ok(()) => {}
+            Err(_) if config.fatal.is_some() || !config.routes.is_empty() => {}
+            Err(problem) => config.incomplete = Some(problem),
+        }
+        config.admin_token = secrets::admin_token(&reader);
+        config.problems = reader.into_problems();
+        config
+    }
+
+    fn read(&mut self, root: &Field) -> Option<()> {
+        let reader = root.reader;
+        let Some(top) = root.value.as_object().map(|_| root) else {
+            return root
+                .refuse("is not set; add a [vars.VARCO.routes.NAME] table to wrangler.toml");
+        };
+        for (suggestion, problem) in top.unknown_keys(KEYS) {
+            // Events stored in the wrong place cannot be moved later.
+            if suggestion == Some("jurisdiction") {
+                self.fatal = Some(problem.clone());
+            }
+            self.incomplete = Some(problem);
+        }
+        match reader.attempt(|| top.optional("jurisdiction", jurisdiction)) {
+            Ok(jurisdiction) => self.jurisdiction = jurisdiction,
+            Err(problem) => self.fatal = Some(problem),
+        }
+        self.alerts = top.optional("alerts", Alerts::read).flatten();
+
+        for (name, field) in top.optional("origins", Field::entries).flatten().unwrap_or_default() {
+            self.origins.insert(name.into(), reader.attempt(|| Origin::read(name, &field)));
+        }
+        for (name, field) in top.required("routes", "a table of routes", Field::entries)? {
+            let route = reader.attempt(|| Route::read(name, &field, &self.origins));
+            let broken_origin = route.as_ref().ok().and_then(|route| {
+                route.origins.iter().find_map(|name| self.origins.get(name)?.as_ref().err())
+            });
+            let problem = self.fatal.as_ref().or(broken_origin).cloned();
+            if !is_name(name) {
+                self.incomplete = route.as_ref().err().cloned();
+            }
+            self.routes.insert(name.into(), problem.map_or(route, Err));
+        }
+        Some(())
+    }
+
+    pub fn route(&self, name: &str) -> Option<&Route> {
+        self.routes.get(name)?.as_ref().ok()
+    }
+
+    pub fn origin(&self, name: &str) -> Option<&Origin> {
+        self.origins.get(name)?.as_ref().ok()
+    }
+}
+
+impl Problem {
+    fn new(path: &str, message: &str) -> Self {
+        Self { path: path.into(), message: message.into(), missing_secret: None }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.message)
+    }
+}
+
+fn jurisdiction(field: &Field) -> Option<&'static str> {
+    let text = field.text()?;
+    let known = ["eu", "fedramp"].into_iter().find(|name| name.eq_ignore_ascii_case(text));
+    known.or_else(|| field.refuse("must be \"eu\" or \"fedramp\", or be left out"))
+}
+
+const KEYS: &[&str] = &["routes", "origins", "jurisdiction", "alerts"];

@@ -1,0 +1,99 @@
+use varco::{Labels, Scheme, Signer};
+use wildmatch::WildMatch;
+
+use crate::reader::Field;
+use crate::route::{check_name, scheme};
+use crate::{DAY_MS, SecretInfo, secrets, url};
+
+/// How many fetches Cloudflare lets one object have open.
+pub const MAX_CONNECTIONS: usize = 6;
+
+/// Where verified events go.
+pub struct Origin {
+    pub url: String,
+    /// A service binding to call in place of the network.
+    pub service: Option<String>,
+    pub signer: Signer,
+    pub secrets: Vec<SecretInfo>,
+    pub envelope: bool,
+    pub concurrency: usize,
+    pub timeout_ms: u64,
+    pub retry_ms: u64,
+    types: Option<Vec<WildMatch>>,
+    venues: Option<Vec<String>>,
+}
+
+impl Origin {
+    /// An event with no type matches only `*`, and one with no venue no list of venues.
+    pub fn wants(&self, labels: &Labels) -> bool {
+        let matches = |glob: &WildMatch| {
+            glob.matches(&labels.event_type.as_deref().unwrap_or_default().to_ascii_lowercase())
+        };
+        let is_venue = |venue: &String| {
+            labels.venue.as_ref().is_some_and(|given| given.eq_ignore_ascii_case(venue))
+        };
+        self.types.as_ref().is_none_or(|globs| globs.iter().any(matches))
+            && self.venues.as_ref().is_none_or(|venues| venues.iter().any(is_venue))
+    }
+
+    pub(crate) fn read(name: &str, table: &Field) -> Option<Self> {
+        check_name(name, table);
+        table.table(KEYS)?;
+        let scheme = match table.optional("scheme", scheme)? {
+            Some(scheme) => scheme,
+            None => table.checked(Scheme::named("standard-webhooks"))?,
+        };
+
+        // Everything is read before anything is required, so that one run shows every problem.
+        let url =
+            table.required("url", "url = \"https://…\"", |f| url::destination(f, f.text()?));
+        let secrets = table.required("secret", "secret = \"NAME_OF_A_WORKER_SECRET\"", |f| {
+            let (infos, secrets) = secrets::list(f, scheme)?;
+            Some((infos, f.checked(Signer::new(scheme, secrets))?))
+        });
+        let service = table.optional("service", service);
+        let envelope = table.optional("envelope", Field::flag);
+        let concurrency = table.optional("concurrency", |f| f.whole(1..=1000));
+        let timeout_ms = table.optional("timeout_seconds", |f| f.positive_span_ms(1000, 300));
+        let retry_ms = table.optional("retry_days", |f| f.positive_span_ms(DAY_MS, 365));
+        let glob = |item: &Field| Some(WildMatch::new(&item.text()?.to_ascii_lowercase()));
+        let types = table.optional("types", |f| f.list(glob));
+        let venues = table.optional("venues", |f| f.list(|item| item.text().map(String::from)));
+
+        let (secrets, signer) = secrets?;
+        Some(Self {
+            url: url?,
+            service: service?,
+            signer,
+            secrets,
+            envelope: envelope?.unwrap_or(false),
+            concurrency: concurrency?.map_or(MAX_CONNECTIONS, |count| count as usize),
+            timeout_ms: timeout_ms?.unwrap_or(30_000),
+            retry_ms: retry_ms?.unwrap_or(7 * DAY_MS),
+            types: types?,
+            venues: venues?,
+        })
+    }
+}
+
+fn service(field: &Field) -> Option<String> {
+    let binding = field.text()?;
+    if !field.reader.environment.has_service(binding) {
+        return field
+            .refuse("names no service binding; add a [[services]] table with this binding");
+    }
+    Some(binding.into())
+}
+
+const KEYS: &[&str] = &[
+    "url",
+    "secret",
+    "types",
+    "venues",
+    "concurrency",
+    "timeout_seconds",
+    "retry_days",
+    "scheme",
+    "envelope",
+    "service",
+];

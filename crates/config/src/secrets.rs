@@ -1,0 +1,96 @@
+//! Secrets, which the configuration names and the environment holds.
+
+use sha2::{Digest, Sha256};
+use varco::{Encoding, Scheme, Secret};
+
+use crate::reader::{Field, Reader};
+use crate::{ADMIN_TOKEN, Problem};
+
+/// What may be shown of a secret.
+#[derive(Debug, Clone)]
+pub struct SecretInfo {
+    pub name: String,
+    pub expires_ms: Option<u64>,
+    /// Tells one value from another. It is two bytes of a hash, too few to confirm a guess.
+    pub mark: u16,
+}
+
+/// Reads `"NAME"`, `{ name, expires, encoding }`, or a list of them.
+pub(crate) fn list(field: &Field, scheme: &Scheme) -> Option<(Vec<SecretInfo>, Vec<Secret>)> {
+    let secrets = field.list(|item| one(item, scheme))?;
+    if secrets.len() > MAX_SECRETS {
+        return field.refuse("lists more than 8 secrets; remove the old ones");
+    }
+    Some(secrets.into_iter().flatten().unzip())
+}
+
+/// The value of the secret that `field` names.
+pub(crate) fn named_by(field: &Field) -> Option<String> {
+    let name = name(field)?;
+    value(field.reader, name).or_else(|| missing(field, name))
+}
+
+pub(crate) fn admin_token(reader: &Reader) -> Option<String> {
+    let token = value(reader, ADMIN_TOKEN)?;
+    if token.len() < MIN_TOKEN_BYTES {
+        let fix =
+            "is under 16 characters, so the operator API is off; make one with `varco secret`";
+        return reader.note(Problem::new(ADMIN_TOKEN, fix));
+    }
+    Some(token)
+}
+
+/// The inner `None` is a secret that has expired and been deleted, which is no problem.
+fn one(item: &Field, scheme: &Scheme) -> Option<Option<(SecretInfo, Secret)>> {
+    let (mut expires_ms, mut encoding) = (None, None);
+    let name = if item.value.is_object() {
+        item.table(&["name", "expires", "encoding"])?;
+        expires_ms = item.optional("expires", Field::instant_ms)?;
+        encoding = item.optional("encoding", |f| f.checked(Encoding::named(f.text()?)))?;
+        item.required("name", "the name of a Worker secret", name)?
+    } else {
+        name(item)?
+    };
+    let Some(text) = value(item.reader, name) else {
+        let expired = expires_ms.is_some_and(|at_ms| at_ms <= item.reader.environment.now_ms());
+        return if expired { Some(None) } else { missing(item, name) };
+    };
+    let secret = match encoding {
+        Some(encoding) => Secret::encoded(&text, encoding),
+        None => Secret::parse(scheme, &text),
+    };
+    let secret = secret.map_or_else(|error| item.refuse(&format!("{name}: {error}")), Some)?;
+    let [high, low, ..]: [u8; 32] = Sha256::digest(text).into();
+    let info = SecretInfo { name: name.into(), expires_ms, mark: u16::from_be_bytes([high, low]) };
+    Some(Some((info, secret.expiring(expires_ms))))
+}
+
+fn name<'a>(field: &Field<'a>) -> Option<&'a str> {
+    let name = field.text()?;
+    // People paste the secret itself here, and messages reach senders and logs.
+    let looks_like_name = name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_uppercase())
+        && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
+    if looks_like_name || field.reader.environment.secret(name).is_some() {
+        return Some(name);
+    }
+    field.refuse("must be the name of a Worker secret, such as \"SALA_SECRET\", never its value")
+}
+
+fn value(reader: &Reader, name: &str) -> Option<String> {
+    let text = reader.environment.secret(name)?;
+    let trimmed = text.trim_start_matches('\u{feff}').trim();
+    (!trimmed.is_empty()).then(|| trimmed.into())
+}
+
+fn missing<T>(field: &Field, name: &str) -> Option<T> {
+    let fix =
+        format!("the secret {name} is not set, or is blank; run `wrangler secret put {name}`");
+    field
+        .reader
+        .note(Problem { missing_secret: Some(name.into()), ..Problem::new(&field.path, &fix) })
+}
+
+/// A forged request costs one pass over its body for each secret.
+const MAX_SECRETS: usize = 8;
+const MIN_TOKEN_BYTES: usize = 16;
