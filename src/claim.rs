@@ -79,7 +79,8 @@ impl Signature {
 }
 
 pub(crate) fn from_base64<const N: usize>(text: &str) -> Option<[u8; N]> {
-    BASE64.decode(text).ok()?.try_into().ok()
+    let mut bytes = [0; N];
+    (BASE64.decode_slice(text, &mut bytes) == Ok(N)).then_some(bytes)
 }
 
 impl<'a> Timestamp<'a> {

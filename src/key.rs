@@ -5,7 +5,7 @@ use alloc::{boxed::Box, vec::Vec};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+use subtle::{Choice, ConstantTimeEq};
 use zeroize::Zeroizing;
 
 use crate::Body;
@@ -42,7 +42,7 @@ impl Key {
         let mut expected = None;
         signatures.iter().find(|signature| match signature {
             Signature::HmacSha256(tag) => {
-                expected.get_or_insert_with(|| key.hmac_sha256(head, tail)).ct_eq(tag).into()
+                same_tag(expected.get_or_insert_with(|| key.hmac_sha256(head, tail)), tag)
             }
             #[cfg(feature = "twilio")]
             Signature::HmacSha1(tag) => key.hmac_sha1(head, tail).ct_eq(tag).into(),
@@ -95,6 +95,13 @@ impl SharedKey {
         let mac = Hmac::<sha1::Sha1>::new(&(*key_block::<sha1::Sha1>(&self.bytes)).into());
         mac.chain_update(head).chain_update(tail.bytes()).finalize().into_bytes().into()
     }
+}
+
+/// In constant time, by words, since `subtle` puts an optimisation barrier around each item.
+fn same_tag(a: &[u8; 32], b: &[u8; 32]) -> bool {
+    let words = a.as_chunks().0.iter().zip(b.as_chunks().0);
+    let same = words.map(|(a, b)| u64::from_ne_bytes(*a).ct_eq(&u64::from_ne_bytes(*b)));
+    same.fold(Choice::from(1), |all, word| all & word).into()
 }
 
 /// A key as HMAC uses it: hashed if it is longer than a block, then padded with zeros.

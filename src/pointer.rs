@@ -82,14 +82,14 @@ struct Walk<'a, 'p> {
 }
 
 impl<'p> Walk<'_, 'p> {
-    fn record<E: de::Error>(self, text: &str, is_number: bool) -> Result<(), E> {
+    fn record<E>(self, text: &str, is_number: bool) -> Result<(), E> {
         for trail in self.trails.iter().filter(|trail| trail.rest.is_empty() && !text.is_empty()) {
             if let Some(slot @ None) = self.found.get_mut(trail.slot) {
                 *slot = Some(Scalar { text: text.into(), is_number });
                 *self.missing -= 1;
             }
         }
-        if *self.missing == 0 { Err(E::custom("")) } else { Ok(()) }
+        Ok(())
     }
 
     fn along<'b>(&'b mut self, trails: &'b [Trail<'p>]) -> Walk<'b, 'p> {
@@ -144,6 +144,9 @@ impl<'de> Visitor<'de> for Walk<'_, '_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
         while let Some(trails) = map.next_key_seed(Step(self.trails))? {
             map.next_value_seed(self.along(&trails))?;
+            if *self.missing == 0 {
+                break;
+            }
         }
         Ok(())
     }
@@ -152,7 +155,7 @@ impl<'de> Visitor<'de> for Walk<'_, '_> {
         for index in 0_usize.. {
             let plain = |step: &str| step == "0" || !step.starts_with(['0', '+']);
             let trails = Step(self.trails).follow(|step| step.parse() == Ok(index) && plain(step));
-            if items.next_element_seed(self.along(&trails))?.is_none() {
+            if items.next_element_seed(self.along(&trails))?.is_none() || *self.missing == 0 {
                 break;
             }
         }

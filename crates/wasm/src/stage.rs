@@ -29,7 +29,7 @@ pub fn with_request<T>(
 ) -> T {
     STAGE.with_borrow(|stage| {
         let (start, mut rest) = stage.split_at_checked(body_bytes).unwrap_or_default();
-        let url = next_field(&mut rest).filter(|url| !url.is_empty());
+        let url = next_field(&mut rest);
         let values = scheme.headers.iter().map(|_| next_field(&mut rest).map(as_sent)).collect();
         let headers = StagedHeaders { names: scheme.headers, values };
         let body = StagedBody { start, whole, copy: OnceCell::new() };
@@ -39,6 +39,9 @@ pub fn with_request<T>(
 
 fn next_field<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
     let length = u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?);
+    if length == 0 {
+        return None;
+    }
     str::from_utf8(rest.split_off(..length as usize)?).ok()
 }
 
