@@ -10,6 +10,7 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ default
   ["secret", ["make a random secret", () => import("./commands/secret.ts")]],
   ["send", ["send signed events to a URL, as a sender would", () => import("./commands/send.ts")]],
   ["probe", ["grade a receiver on its sender's rules", () => import("./commands/probe.ts")]],
+  ["verify", ["say why a captured request does or does not verify", () => import("./commands/verify.ts")]],
 ]);
 
 // A reader that has seen enough, such as `head`, must not cut the work short or change its exit code.

@@ -1,32 +1,10 @@
 // Plays a sender against a URL. What differs between senders comes from the core.
 import { randomUUID } from "node:crypto";
-import {
-  createSigner,
-  createVerifier,
-  generateSecret,
-  type Scheme,
-  type SecretInput,
-  schemeNamed,
-  schemes,
-  VarcoError,
-} from "../index.ts";
-import { type Options, Trouble, type Values } from "./command.ts";
+import { createSigner, createVerifier, generateSecret, type Scheme, type SecretInput, VarcoError } from "../index.ts";
+import { Trouble } from "./command.ts";
 import { httpUrl, post, type Reply } from "./http.ts";
-import { at, findConfig, listAt, PROJECT_OPTIONS, readWorker, varcoSettings } from "./project.ts";
-import { DEFAULT_SECRET, findSecret, readSecret, SECRET_OPTIONS } from "./secrets.ts";
+import { chooseSender, type SenderValues } from "./sender.ts";
 import { note, styled } from "./terminal.ts";
-
-export const PLAYER_OPTIONS = {
-  scheme: { type: "string", short: "s", value: "NAME", help: "the sender to play" },
-  ...SECRET_OPTIONS,
-  ...PROJECT_OPTIONS,
-} as const satisfies Options;
-
-export const PLAYER_HELP = [
-  "In a gateway's folder, the scheme and secret are those of the route that the URL names.",
-  "Secrets come from the environment, .dev.vars or a prompt.",
-  `Schemes: ${schemes.map(({ name }) => name).join(", ")}.`,
-];
 
 export interface Event {
   /** Absent where the signer is to choose it. */
@@ -49,25 +27,16 @@ export class Player {
   readonly secret: SecretInput;
   readonly #signedUrl: string;
 
-  static async create(address: string, values: Values<typeof PLAYER_OPTIONS>): Promise<Player> {
+  static async create(address: string, values: SenderValues): Promise<Player> {
     const url = httpUrl(address);
-    const route = routeOf(url, values);
-    const schemeName = values.scheme ?? at(route, "scheme");
-    if (!schemeName) throw new Trouble(`Name the sender with --scheme: ${schemes.map(({ name }) => name).join(", ")}.`);
-    const scheme = schemeNamed(String(schemeName));
-
-    const named = values["secret-env"] ?? (findSecret(DEFAULT_SECRET, values) && DEFAULT_SECRET);
-    const entry = named ?? listAt(route, "secrets")[0] ?? DEFAULT_SECRET;
-    const name = String(at(entry, "name") ?? entry).trim();
-    const secret = { value: await readSecret(name, values), encoding: at(entry, "encoding") as "text" | undefined };
+    const { scheme, secret, secretName, publicUrl } = await chooseSender(url, values);
     try {
       createSigner({ scheme: scheme.name, secrets: [secret] });
     } catch (error) {
-      throw new Trouble(`${name}: ${(error as Error).message.replace("secrets[0]: ", "")}.`);
+      throw new Trouble(`${secretName}: ${(error as Error).message.replace("secrets[0]: ", "")}.`);
     }
-    if (!values.json) note(styled("dim", `Playing ${scheme.title}, with the secret in ${name}.`));
-    const publicUrl = at(route, "public_url");
-    return new Player(scheme, url, secret, publicUrl ? `${String(publicUrl).trim()}${url.search}` : url.href);
+    if (!values.json) note(styled("dim", `Playing ${scheme.title}, with the secret in ${secretName}.`));
+    return new Player(scheme, url, secret, publicUrl ?? url.href);
   }
 
   private constructor(scheme: Scheme, url: URL, secret: SecretInput, signedUrl: string) {
@@ -115,12 +84,4 @@ export class Player {
 
 export function newId(): string {
   return `evt_${randomUUID().replaceAll("-", "").slice(0, 20)}`;
-}
-
-/** The route of this folder's gateway that the URL names, unless another scheme was asked for. */
-function routeOf(url: URL, values: Values<typeof PLAYER_OPTIONS>): unknown {
-  const file = findConfig(values);
-  const route = file && at(varcoSettings(readWorker(file, values)), "routes", url.pathname.replace(/^\/|\/$/g, ""));
-  const isSame = (name: unknown) => schemeNamed(String(name)) === schemeNamed(String(at(route, "scheme")));
-  return route && (!values.scheme || isSame(values.scheme)) ? route : undefined;
 }

@@ -1,13 +1,7 @@
 // Where a command gets a secret: the environment, .dev.vars or a prompt, and never its arguments.
 import { createInterface } from "node:readline";
-import { type Options, Trouble } from "./command.ts";
+import { Trouble } from "./command.ts";
 import { type ProjectValues, readDevVars } from "./project.ts";
-
-export const DEFAULT_SECRET = "VARCO_SECRET";
-
-export const SECRET_OPTIONS = {
-  "secret-env": { type: "string", value: "NAME", help: `the variable that holds the secret (${DEFAULT_SECRET})` },
-} as const satisfies Options;
 
 /** The variable's value in the environment, else in `.dev.vars`. */
 export function findSecret(name: string, project: ProjectValues): string | undefined {

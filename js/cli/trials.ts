@@ -72,7 +72,7 @@ async function replayed(player: Player, event: Event): Promise<Finding> {
   if (!isSuccess(first)) return fail("the first copy must be accepted", first);
   if (isSuccess(second) && (await hasNonce(player, request)))
     return fail("its nonce was used, so it must get 409", second);
-  return isRefusal(second) ? pass(second) : handledOnce(event, [first, second]);
+  return isRefusal(second) ? pass(second) : handledOnce(player, event, [first, second]);
 }
 
 /** A replay with new values in the headers that the signature leaves out. */
@@ -86,14 +86,14 @@ async function swappedHeaders(player: Player, event: Event): Promise<Finding> {
   const first = await player.post(request);
   if (!isSuccess(first)) return fail("the first copy must be accepted", first);
   const second = await player.post(withHeaders(request, Object.fromEntries(unsigned)));
-  return isRefusal(second) ? pass(second) : handledOnce(event, [first, second]);
+  return isRefusal(second) ? pass(second) : handledOnce(player, event, [first, second]);
 }
 
 async function retry(player: Player, event: Event): Promise<Finding> {
   const first = await player.post(player.sign(event, { skewS: -2 }));
   if (!isSuccess(first)) return fail("the first attempt must be accepted", first);
   const second = await player.post(player.sign(event, { attempt: 2 }));
-  return isSuccess(second) ? handledOnce(event, [first, second]) : fail("a retry must get a 2xx", second);
+  return isSuccess(second) ? handledOnce(player, event, [first, second]) : fail("a retry must get a 2xx", second);
 }
 
 async function concurrentCopies(player: Player, event: Event): Promise<Finding> {
@@ -104,7 +104,7 @@ async function concurrentCopies(player: Player, event: Event): Promise<Finding> 
   if (successes > 1 && (await hasNonce(player, request))) {
     return { grade: "fail", detail: `${successes} of ${COPIES} copies of one nonce got a 2xx, and only one may` };
   }
-  return handledOnce(event, replies);
+  return handledOnce(player, event, replies);
 }
 
 /** During a rotation, the signature that the receiver knows may come first or last. */
@@ -126,20 +126,18 @@ async function oddBytes(player: Player, event: Event): Promise<Finding> {
 }
 
 /** A 2xx may mean handled or recognised. Only an answer such as Varco's `{"status":"duplicate"}` tells them apart. */
-function handledOnce(event: Event, replies: Reply[]): Finding {
+async function handledOnce(player: Player, event: Event, replies: Reply[]): Promise<Finding> {
   const crash = replies.find((reply) => !isSuccess(reply) && !isRefusal(reply));
   if (crash) return fail("a copy must be acknowledged or refused", crash);
-  const successes = replies.filter(isSuccess);
-  const saying = (status: string) =>
-    successes.filter(({ text }) => RegExp(`"status"\\s*:\\s*"${status}"`).test(text)).length;
-  const unrecognised = successes.length - saying("duplicate");
-  if (unrecognised <= 1) return { grade: "pass", detail: `1 of ${replies.length} copies was taken as new` };
-  // A receiver that never says "duplicate" may say "accepted" of everything.
-  if (saying("accepted") > 1 && saying("duplicate") > 0) {
-    return { grade: "fail", detail: `${unrecognised} of ${replies.length} copies were taken as new` };
+  const says = (word: string) => (reply: Reply) => isSuccess(reply) && reply.text.includes(`"${word}"`);
+  const taken = replies.filter((reply) => isSuccess(reply) && !says("duplicate")(reply));
+  const share = `${taken.length} of ${replies.length} copies`;
+  if (taken.length <= 1) return { grade: "pass", detail: `${share} taken as new` };
+  // "accepted" means new only from a receiver that calls an ordinary retry a duplicate.
+  if (taken.every(says("accepted")) && says("duplicate")(await player.post(player.sign(event, { attempt: 2 })))) {
+    return { grade: "fail", detail: `${share} taken as new` };
   }
-  const detail = `${successes.length} copies got a 2xx; check that ${event.id} was handled once`;
-  return { grade: "unknown", detail, eventId: event.id };
+  return { grade: "unknown", detail: `${share} got a 2xx; check that ${event.id} was handled once`, eventId: event.id };
 }
 
 /** Whether a correct receiver refuses this very request the second time. */

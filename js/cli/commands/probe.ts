@@ -1,5 +1,6 @@
 import { defineCommand, Trouble } from "../command.ts";
-import { PLAYER_HELP, PLAYER_OPTIONS, Player } from "../player.ts";
+import { Player } from "../player.ts";
+import { SENDER_HELP, SENDER_OPTIONS } from "../sender.ts";
 import { print, printJson, styled } from "../terminal.ts";
 import { type Finding, TRIALS } from "../trials.ts";
 
@@ -10,11 +11,11 @@ export default defineCommand({
   description: [
     "Grades a receiver, written in any language, on its sender's rules. What answers cannot show is marked unknown.",
     "It sends about 30 requests, and the valid ones will be handled as events, so use a test receiver.",
-    ...PLAYER_HELP,
+    ...SENDER_HELP,
   ],
   options: {
     type: { type: "string", short: "t", value: "TYPE", help: "the event type of the samples" },
-    ...PLAYER_OPTIONS,
+    ...SENDER_OPTIONS,
   },
   examples: ["varco probe http://localhost:3000/hooks --scheme gestionesala --type webhook_test"],
 

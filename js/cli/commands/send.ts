@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { defineCommand, type Options, positiveNumber, Trouble, type Values } from "../command.ts";
 import { readBytes } from "../files.ts";
 import { describe, isRefusal, isSuccess, type Reply } from "../http.ts";
-import { type Event, newId, PLAYER_HELP, PLAYER_OPTIONS, Player } from "../player.ts";
+import { type Event, newId, Player } from "../player.ts";
+import { SENDER_HELP, SENDER_OPTIONS } from "../sender.ts";
 import { note, print, printJson, styled } from "../terminal.ts";
 
 const OPTIONS = {
@@ -13,7 +14,7 @@ const OPTIONS = {
   retries: { type: "boolean", help: "retry as the sender would, on its own schedule" },
   speed: { type: "string", value: "N", help: "with --retries, shorten each pause N times (default: 600)" },
   tour: { type: "boolean", help: "send a genuine event, a retry, a replay, a forgery and a stale one" },
-  ...PLAYER_OPTIONS,
+  ...SENDER_OPTIONS,
 } as const satisfies Options;
 
 interface Sent extends Reply {
@@ -26,7 +27,7 @@ interface Sent extends Reply {
 
 export default defineCommand({
   operands: ["URL"],
-  description: ["Sends signed events to a URL, as the sender would.", ...PLAYER_HELP],
+  description: ["Sends signed events to a URL, as the sender would.", ...SENDER_HELP],
   options: OPTIONS,
   examples: [
     "varco send http://localhost:8787/gestionesala --all",
