@@ -1,6 +1,8 @@
 use crate::reader::Field;
 use crate::{secrets, url};
 
+pub(crate) const DOWN_AFTER_MS: u64 = 60_000;
+
 /// Where to speak up, and how soon.
 pub struct Alerts {
     pub url: String,
@@ -17,6 +19,6 @@ impl Alerts {
         let url = plain?.xor(hidden?).or_else(|| {
             table.refuse("needs either url, or secret: the name of a secret that holds the URL")
         })?;
-        Some(Self { url, down_after_ms: down_after_ms?.unwrap_or(60_000) })
+        Some(Self { url, down_after_ms: down_after_ms?.unwrap_or(DOWN_AFTER_MS) })
     }
 }

@@ -121,6 +121,19 @@ impl Config {
         self.routes.get(name)?.as_ref().ok()
     }
 
+    /// The secrets of a route and of its origins, each once.
+    pub fn secrets_of(&self, route: &str) -> Vec<&SecretInfo> {
+        let Some(route) = self.route(route) else { return Vec::new() };
+        let origins = route.origins.iter().filter_map(|name| self.origin(name));
+        let all = route.secrets.iter().chain(origins.flat_map(|origin| &origin.secrets));
+        all.map(|secret| (&secret.name, secret)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// How long an origin is down before that counts as an incident.
+    pub fn down_after_ms(&self) -> u64 {
+        self.alerts.as_ref().map_or(alerts::DOWN_AFTER_MS, |alerts| alerts.down_after_ms)
+    }
+
     pub fn origin(&self, name: &str) -> Option<&Origin> {
         self.origins.get(name)?.as_ref().ok()
     }

@@ -3,7 +3,7 @@ use wildmatch::WildMatch;
 
 use crate::reader::Field;
 use crate::route::{check_name, scheme};
-use crate::{DAY_MS, SecretInfo, secrets, url};
+use crate::{DAY_MS, Route, SecretInfo, secrets, url};
 
 /// How many fetches Cloudflare lets one object have open.
 pub const MAX_CONNECTIONS: usize = 6;
@@ -36,12 +36,24 @@ impl Origin {
             && self.venues.as_ref().is_none_or(|venues| venues.iter().any(is_venue))
     }
 
+    /// Whether a secret is left to sign with.
+    pub fn is_usable(&self, now_ms: u64) -> bool {
+        self.secrets.iter().any(|secret| secret.is_live(now_ms))
+    }
+
+    /// Whether this origin gets a route's events just as their sender would send them.
+    pub fn imitates(&self, route: Option<&Route>) -> bool {
+        let scheme = self.signer.scheme();
+        let same_scheme = route.is_some_and(|route| route.verifier.scheme() == scheme);
+        same_scheme && scheme.name != DEFAULT_SCHEME && !self.envelope
+    }
+
     pub(crate) fn read(name: &str, table: &Field) -> Option<Self> {
         check_name(name, table);
         table.table(KEYS)?;
         let scheme = match table.optional("scheme", scheme)? {
             Some(scheme) => scheme,
-            None => table.checked(Scheme::named("standard-webhooks"))?,
+            None => table.checked(Scheme::named(DEFAULT_SCHEME))?,
         };
 
         // Everything is read before anything is required, so that one run shows every problem.
@@ -85,6 +97,7 @@ fn service(field: &Field) -> Option<String> {
     Some(binding.into())
 }
 
+const DEFAULT_SCHEME: &str = "standard-webhooks";
 const KEYS: &[&str] = &[
     "url",
     "secret",

@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 use varco::{Encoding, Scheme, Secret};
 
 use crate::reader::{Field, Reader};
-use crate::{ADMIN_TOKEN, Problem};
+use crate::{ADMIN_TOKEN, Environment, Problem};
 
 /// What may be shown of a secret.
 #[derive(Debug, Clone)]
@@ -13,6 +13,12 @@ pub struct SecretInfo {
     pub expires_ms: Option<u64>,
     /// Tells one value from another. It is two bytes of a hash, too few to confirm a guess.
     pub mark: u16,
+}
+
+impl SecretInfo {
+    pub fn is_live(&self, now_ms: u64) -> bool {
+        self.expires_ms.is_none_or(|at_ms| now_ms < at_ms)
+    }
 }
 
 /// Reads `"NAME"`, `{ name, expires, encoding }`, or a list of them.
@@ -27,11 +33,11 @@ pub(crate) fn list(field: &Field, scheme: &Scheme) -> Option<(Vec<SecretInfo>, V
 /// The value of the secret that `field` names.
 pub(crate) fn named_by(field: &Field) -> Option<String> {
     let name = name(field)?;
-    value(field.reader, name).or_else(|| missing(field, name))
+    value(field.reader.environment, name).or_else(|| missing(field, name))
 }
 
 pub(crate) fn admin_token(reader: &Reader) -> Option<String> {
-    let token = value(reader, ADMIN_TOKEN)?;
+    let token = value(reader.environment, ADMIN_TOKEN)?;
     if token.len() < MIN_TOKEN_BYTES {
         let fix =
             "is under 16 characters, so the operator API is off; make one with `varco secret`";
@@ -51,7 +57,7 @@ fn one(item: &Field, scheme: &Scheme) -> Option<Option<(SecretInfo, Secret)>> {
     } else {
         name(item)?
     };
-    let Some(text) = value(item.reader, name) else {
+    let Some(text) = value(item.reader.environment, name) else {
         let expired = expires_ms.is_some_and(|at_ms| at_ms <= item.reader.environment.now_ms());
         return if expired { Some(None) } else { missing(item, name) };
     };
@@ -69,6 +75,7 @@ fn name<'a>(field: &Field<'a>) -> Option<&'a str> {
     let name = field.text()?;
     // People paste the secret itself here, and messages reach senders and logs.
     let looks_like_name = name.len() <= 64
+        && name.split('_').all(|word| word.len() <= MAX_WORD_BYTES)
         && name.starts_with(|first: char| first.is_ascii_uppercase())
         && name.bytes().all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_');
     if looks_like_name || field.reader.environment.secret(name).is_some() {
@@ -77,8 +84,8 @@ fn name<'a>(field: &Field<'a>) -> Option<&'a str> {
     field.refuse("must be the name of a Worker secret, such as \"SALA_SECRET\", never its value")
 }
 
-fn value(reader: &Reader, name: &str) -> Option<String> {
-    let text = reader.environment.secret(name)?;
+pub(crate) fn value(environment: &dyn Environment, name: &str) -> Option<String> {
+    let text = environment.secret(name)?;
     let trimmed = text.trim_start_matches('\u{feff}').trim();
     (!trimmed.is_empty()).then(|| trimmed.into())
 }
@@ -94,3 +101,5 @@ fn missing<T>(field: &Field, name: &str) -> Option<T> {
 /// A forged request costs one pass over its body for each secret.
 const MAX_SECRETS: usize = 8;
 const MIN_TOKEN_BYTES: usize = 16;
+/// A longer run of characters may be a pasted secret, which no message may repeat.
+pub(crate) const MAX_WORD_BYTES: usize = 24;

@@ -1,0 +1,40 @@
+use wasm_bindgen::prelude::*;
+
+use super::now_ms;
+use crate::edge::{Grant, Uploads};
+
+/// [`Uploads`] for JavaScript.
+#[wasm_bindgen]
+pub struct UploadsCore(Uploads);
+
+#[wasm_bindgen]
+impl UploadsCore {
+    /// The budget for senders' bodies, or for the calls that Inboxes receive.
+    #[wasm_bindgen(constructor)]
+    pub fn new(for_inboxes: bool) -> Self {
+        Self(if for_inboxes { Uploads::for_inboxes() } else { Uploads::for_edge() })
+    }
+
+    pub fn open(&mut self) -> f64 {
+        self.0.open(now_ms()) as f64
+    }
+
+    /// A number is the upload to evict.
+    #[wasm_bindgen(unchecked_return_type = "'go' | 'wait' | 'shed' | number")]
+    pub fn ask(&mut self, id: f64, bytes: usize, last: bool) -> JsValue {
+        match self.0.ask(id as u64, bytes, last, now_ms()) {
+            Grant::Go => "go".into(),
+            Grant::Wait => "wait".into(),
+            Grant::Shed => "shed".into(),
+            Grant::Evict(other) => (other as f64).into(),
+        }
+    }
+
+    pub fn complete(&mut self, id: f64) {
+        self.0.complete(id as u64, now_ms());
+    }
+
+    pub fn close(&mut self, id: f64) {
+        self.0.close(id as u64);
+    }
+}

@@ -1,0 +1,240 @@
+//! The Worker's side: everything that is decided before an Inbox is called, and after it replies.
+
+mod operator;
+mod tally;
+mod uploads;
+
+use std::rc::Rc;
+
+use serde::Serialize;
+use varco::replay::{self, Hold};
+use varco::{Answer, Body, Error, HeaderList, Request};
+use varco_config::{Config, Route};
+
+pub(crate) use self::operator::uncached;
+pub use self::operator::{InboxCall, Survey};
+use self::tally::Tally;
+pub use self::uploads::{Grant, Uploads};
+use crate::log::Line;
+use crate::wire::{self, Admission, Call, Frame};
+
+/// One for each isolate.
+pub struct Edge {
+    config: Rc<Config>,
+    /// Random, so that tokens differ between isolates.
+    token_prefix: String,
+    tokens_made: u64,
+    tally: Tally,
+    health: operator::Health,
+}
+
+/// A request's method, URL and headers.
+pub trait Head {
+    fn method(&self) -> &str;
+    fn url(&self) -> &str;
+    fn header(&self, name: &'static str) -> Option<String>;
+}
+
+/// What the host is to do with a request.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Plan {
+    Reply(Reply),
+    /// Read the body, up to the limit, and pass it to [`Edge::verify`].
+    Receive {
+        route: String,
+        max_bytes: usize,
+    },
+    /// Make the call, and answer with its reply.
+    Forward(InboxCall),
+    /// Make the calls, and pass their replies to [`Edge::summarise`].
+    Survey {
+        survey: Survey,
+        calls: Vec<InboxCall>,
+    },
+    Console {
+        path: String,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reply {
+    pub answer: Answer,
+    pub log: Option<String>,
+    /// The host is to call [`Edge::take_report`] for this route, after this many milliseconds.
+    pub report: Option<(String, u64)>,
+}
+
+impl Edge {
+    pub fn new(config: Rc<Config>, random: [u8; 12]) -> Self {
+        let token_prefix = random.iter().map(|byte| format!("{byte:02x}")).collect();
+        Self {
+            config,
+            token_prefix,
+            tokens_made: 0,
+            tally: Tally::default(),
+            health: operator::Health::default(),
+        }
+    }
+
+    /// Decides all that can be decided without the body.
+    pub fn open(&mut self, head: &dyn Head, now_ms: u64) -> Plan {
+        let (path, query) = split_url(head.url());
+        if let Some(rest) =
+            path.strip_prefix("_varco").filter(|r| r.is_empty() || r.starts_with('/'))
+        {
+            return self.operate(head, rest.trim_start_matches('/'), query, now_ms);
+        }
+        let name = path.strip_suffix('/').unwrap_or(path);
+        let config = Rc::clone(&self.config);
+        let planned = find_route(&config, name).and_then(|route| {
+            let scheme = route.verifier.scheme();
+            match head.method() {
+                "POST" => check_head(route, head, now_ms).map(|()| Plan::Receive {
+                    route: name.into(),
+                    max_bytes: route.gate.max_body_bytes,
+                }),
+                "GET" => scheme.handshake(query, route.verify_token.as_deref()).map(|answer| {
+                    let line = Line { outcome: "handshake", route: Some(name), ..Line::default() };
+                    Plan::Reply(Reply { log: Some(line.json()), ..answer.into() })
+                }),
+                _ => Err(Error::MethodNotAllowed),
+            }
+        });
+        planned.unwrap_or_else(|error| Plan::Reply(self.refuse(Some(name), &error, now_ms)))
+    }
+
+    /// Gives the frame that, followed by the body, asks the route's Inbox to admit the event.
+    pub fn verify(
+        &mut self,
+        name: &str,
+        head: &dyn Head,
+        body: &dyn Body,
+        now_ms: u64,
+    ) -> Result<Vec<u8>, Reply> {
+        self.tokens_made += 1;
+        let token = format!("{}{:x}", self.token_prefix, self.tokens_made);
+        let frame = find_route(&self.config, name)
+            .and_then(|route| admission(name, route, head, body, &token, now_ms));
+        frame.map_err(|error| self.refuse(Some(name), &error, now_ms))
+    }
+
+    /// Answers the sender, given the letter that the Inbox replied to `frame` with, if any.
+    pub fn conclude(&mut self, frame: &[u8], letter: Option<char>, now_ms: u64) -> Reply {
+        let Some((Frame { route: name, call: Call::Admit(event) }, _)) = wire::decode_frame(frame)
+        else {
+            return self.refuse(None, &Error::StoreUnavailable, now_ms);
+        };
+        let verdict = letter.map_or(Err(Error::StoreUnavailable), wire::verdict);
+        match verdict.and_then(|outcome| Ok((outcome, find_route(&self.config, name)?))) {
+            Ok((outcome, Route { verifier, .. })) => {
+                // An id that the operator picked out of the body may be personal data.
+                let id = Some(event.id).filter(|_| verifier.id_pointer.is_none());
+                let line =
+                    Line { outcome: outcome.as_str(), route: Some(name), id, ..Line::default() };
+                let answer = Answer::acknowledging(verifier.scheme(), outcome, event.id);
+                Reply { log: Some(line.json()), ..answer.into() }
+            }
+            Err(error) => self.refuse(Some(name), &error, now_ms),
+        }
+    }
+
+    /// Answers a request whose body was not read whole, after `read_bytes` of it.
+    pub fn abandon(&mut self, name: &str, read_bytes: u64, shed: bool, now_ms: u64) -> Reply {
+        let within_limit =
+            find_route(&self.config, name).and_then(|r| r.gate.check_size(read_bytes));
+        let otherwise = if shed { Error::StoreUnavailable } else { Error::BodyIncomplete };
+        self.refuse(Some(name), &within_limit.err().unwrap_or(otherwise), now_ms)
+    }
+
+    /// The call that hands a route's counted rejections to its Inbox.
+    pub fn take_report(&mut self, route: &str, now_ms: u64) -> Vec<u8> {
+        Frame { route, call: Call::Report(self.tally.take(route, now_ms)) }.encode()
+    }
+
+    fn refuse(&mut self, name: Option<&str>, error: &Error, now_ms: u64) -> Reply {
+        let name = name.filter(|name| self.config.routes.contains_key(*name));
+        let route = name.and_then(|name| self.config.route(name));
+        let answer = Answer::refusing(route.map(|route| route.verifier.scheme()), error);
+        let counts = self.config.fatal.is_none() && *error != Error::MethodNotAllowed;
+        let counted = name.filter(|_| counts);
+        let report = counted
+            .and_then(|name| Some((name.into(), self.tally.count(name, route, error, now_ms)?)));
+        let (status, reason) = (Some(answer.status), Some(error.code()));
+        let line = Line { outcome: "rejected", route: name, status, reason, ..Line::default() };
+        Reply { answer, log: Some(line.json()), report }
+    }
+}
+
+impl From<Answer> for Reply {
+    fn from(answer: Answer) -> Self {
+        Self { answer, log: None, report: None }
+    }
+}
+
+/// The path without its first slash, and the query.
+fn split_url(url: &str) -> (&str, &str) {
+    let (address, query) = url.split_once('?').unwrap_or((url, ""));
+    (address.splitn(4, '/').nth(3).unwrap_or_default(), query)
+}
+
+fn find_route<'c>(config: &'c Config, name: &str) -> Result<&'c Route, Error> {
+    let problem = match config.routes.get(name) {
+        Some(Ok(route)) => return Ok(route),
+        Some(Err(problem)) => problem,
+        // Senders give up on a 404, so it must not stem from a mistake of ours.
+        None => config.incomplete.as_ref().ok_or(Error::UnknownRoute)?,
+    };
+    Err(Error::Misconfigured(problem.to_string()))
+}
+
+fn check_head(route: &Route, head: &dyn Head, now_ms: u64) -> Result<(), Error> {
+    let gate = &route.gate;
+    route.verifier.check_secrets(now_ms)?;
+    let ip = gate.allow_ips.as_ref().and_then(|_| head.header("cf-connecting-ip"));
+    let agent = gate.user_agent.as_ref().and_then(|_| head.header("user-agent"));
+    gate.check_source(ip.as_deref(), agent.as_deref())?;
+    gate.check_size(head.header("content-length").and_then(|text| text.parse().ok()).unwrap_or(0))
+}
+
+fn admission(
+    name: &str,
+    route: &Route,
+    head: &dyn Head,
+    body: &dyn Body,
+    token: &str,
+    now_ms: u64,
+) -> Result<Vec<u8>, Error> {
+    route.gate.check_size(body.size() as u64)?;
+    let scheme = route.verifier.scheme();
+    let headers: HeaderList =
+        scheme.headers.iter().filter_map(|name| Some((name, head.header(name)?))).collect();
+    let url = scheme.signs_url.then(|| head.url());
+    let event = route.verifier.verify(&Request { headers: &headers, body, url }, now_ms)?;
+
+    let labels = event.labels();
+    // These are unsigned, and one that fetch refuses would make the event undeliverable.
+    let passable = |name| {
+        let printable = |value: &String| value.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+        head.header(name).filter(|value| value.len() <= MAX_PASSED_HEADER_BYTES && printable(value))
+    };
+    let (content_type, content_encoding) = (passable("content-type"), passable("content-encoding"));
+    let admission = Admission {
+        verified_ms: now_ms,
+        token,
+        steps: replay::steps(&event, token, Hold::Done { dedup_days: route.dedup_days }),
+        secret_name: route.secrets.get(event.secret_index()).map_or("", |secret| &secret.name),
+        id: event.identity().as_str(),
+        event_type: labels.event_type.as_deref(),
+        order_key: labels.order_key.as_deref(),
+        venue: labels.venue.as_deref(),
+        content_type: content_type.as_deref(),
+        content_encoding: content_encoding.as_deref(),
+        query: url.map(|url| split_url(url).1).filter(|query| !query.is_empty()),
+        body_bytes: body.size(),
+    };
+    Ok(Frame { route: name, call: Call::Admit(admission) }.encode())
+}
+
+const MAX_PASSED_HEADER_BYTES: usize = 512;

@@ -1,0 +1,148 @@
+//! The addresses under `/_varco/`: who may use them, and which Inboxes they reach.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use varco::{Answer, Error, same_token};
+use varco_config::is_name;
+
+use super::{Edge, Head, Plan, Reply};
+use crate::wire::{Call, Frame, Operation};
+
+#[derive(Serialize)]
+pub struct InboxCall {
+    pub route: String,
+    pub frame: Vec<u8>,
+}
+
+/// Why every Inbox is being asked for its status.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Survey {
+    Status,
+    Health,
+}
+
+/// The last verdict, so that strangers cannot run up object calls.
+#[derive(Default)]
+pub(super) struct Health {
+    failing: bool,
+    fresh_until_ms: u64,
+}
+
+impl Edge {
+    /// A status call for each route. Any call also makes an Inbox check its alarm.
+    pub fn status_calls(&self) -> Vec<InboxCall> {
+        let routes = self.config.routes.keys().filter(|_| self.config.fatal.is_none());
+        let status = || Operation { method: "GET", path: "status", query: "" };
+        routes.map(|route| call(route, status())).collect()
+    }
+
+    /// `replies` has the body of each reply to [`Edge::status_calls`], or `None` if it failed.
+    pub fn summarise(&mut self, survey: Survey, replies: &[Option<String>]) -> Reply {
+        let routes = self.config.routes.keys().enumerate().map(|(index, name)| {
+            let reply = replies.get(index).and_then(Option::as_deref);
+            let status = reply.and_then(|json| serde_json::from_str::<Value>(json).ok());
+            status.unwrap_or_else(|| json!({ "name": name, "healthy": false, "unreachable": true }))
+        });
+        let routes: Vec<_> = routes.collect();
+        let healthy = self.config.problems.is_empty()
+            && routes.iter().all(|route| route.get("healthy") == Some(&Value::Bool(true)));
+        self.health.failing = !healthy;
+        match survey {
+            Survey::Health => self.health.answer(),
+            Survey::Status => {
+                let status = json!({
+                    "healthy": healthy,
+                    "configErrors": self.config.problems,
+                    "routes": routes,
+                });
+                uncached(Answer::json(200, status.to_string()))
+            }
+        }
+    }
+
+    pub(super) fn operate(
+        &mut self,
+        head: &dyn Head,
+        path: &str,
+        query: &str,
+        now_ms: u64,
+    ) -> Plan {
+        let method = head.method();
+        let reads = matches!(method, "GET" | "HEAD");
+        if path == "health" && reads {
+            if now_ms < self.health.fresh_until_ms {
+                return Plan::Reply(self.health.answer());
+            }
+            self.health.fresh_until_ms = now_ms + HEALTH_CACHE_MS;
+            return Plan::Survey { survey: Survey::Health, calls: self.status_calls() };
+        }
+        let Some(token) = &self.config.admin_token else {
+            return refusal(
+                404,
+                "not_found",
+                "the operator API is off until VARCO_ADMIN_TOKEN is set",
+            );
+        };
+        let Some(path) = path.strip_prefix("api/") else {
+            return if reads { Plan::Console { path: path.into() } } else { not_found() };
+        };
+        let authorization = head.header("authorization").unwrap_or_default();
+        let given = authorization.split_once(' ').filter(|(k, _)| k.eq_ignore_ascii_case("bearer"));
+        if !given.is_some_and(|(_, given)| same_token(given.trim().as_bytes(), token.as_bytes())) {
+            let mut answer = Answer::error(401, "unauthorized", "the operator token is wrong");
+            answer.headers.push(("www-authenticate", "Bearer"));
+            return Plan::Reply(uncached(answer));
+        }
+
+        let path = path.strip_suffix('/').unwrap_or(path);
+        match (
+            path.strip_prefix("routes/").and_then(|rest| rest.split_once('/')),
+            &self.config.fatal,
+        ) {
+            (None, _) if path == "status" && reads => {
+                Plan::Survey { survey: Survey::Status, calls: self.status_calls() }
+            }
+            (None, _) if path == "status" => refusal(405, "method_not_allowed", "use GET"),
+            (Some(_), Some(problem)) => {
+                let error = Error::Misconfigured(problem.to_string());
+                Plan::Reply(Answer::refusing(None, &error).into())
+            }
+            // Any name is passed on, since a route that was removed still has its Inbox.
+            (Some((route, path)), None) if is_name(route) => {
+                Plan::Forward(call(route, Operation { method, path, query }))
+            }
+            _ => not_found(),
+        }
+    }
+}
+
+impl Health {
+    fn answer(&self) -> Reply {
+        let status = if self.failing { 503 } else { 200 };
+        let mut answer = Answer::json(status, json!({ "ok": !self.failing }).to_string());
+        answer.headers.extend(self.failing.then_some(("retry-after", "10")));
+        uncached(answer)
+    }
+}
+
+fn call(route: &str, operation: Operation) -> InboxCall {
+    InboxCall {
+        route: route.into(),
+        frame: Frame { route, call: Call::Operate(operation) }.encode(),
+    }
+}
+
+pub(crate) fn uncached(mut answer: Answer) -> Reply {
+    answer.headers.extend([("cache-control", "no-store"), ("x-content-type-options", "nosniff")]);
+    answer.into()
+}
+
+fn refusal(status: u16, code: &str, message: &str) -> Plan {
+    Plan::Reply(uncached(Answer::error(status, code, message)))
+}
+
+fn not_found() -> Plan {
+    refusal(404, "not_found", "the operator API has no such address")
+}
+
+const HEALTH_CACHE_MS: u64 = 10_000;

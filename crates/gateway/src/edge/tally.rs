@@ -1,0 +1,66 @@
+//! Counts rejections in memory, so that a flood of any size costs one object call per interval.
+
+use std::collections::BTreeMap;
+
+use varco::{Error, SignatureFault};
+use varco_config::Route;
+
+use crate::wire::{Evidence, Rejections};
+
+#[derive(Default)]
+pub(super) struct Tally(BTreeMap<String, Count>);
+
+#[derive(Default)]
+struct Count {
+    unreported: Rejections,
+    next_report_ms: u64,
+    /// Some request has undertaken to report at `next_report_ms`.
+    undertaken: bool,
+}
+
+impl Tally {
+    /// If no report is under way, gives the time after which the caller is to make one.
+    pub fn count(
+        &mut self,
+        name: &str,
+        route: Option<&Route>,
+        error: &Error,
+        now_ms: u64,
+    ) -> Option<u64> {
+        let count = self.0.entry(name.into()).or_default();
+        let seen = count.unreported.counts.entry(error.code().into()).or_default();
+        *seen += 1;
+        if *seen <= EVIDENCE_PER_CODE {
+            count.unreported.recent.push(evidence(route, error, now_ms));
+        }
+        // The request that undertook the report may have been cancelled.
+        if count.undertaken && now_ms < count.next_report_ms + INTERVAL_MS {
+            return None;
+        }
+        count.undertaken = true;
+        count.next_report_ms = count.next_report_ms.max(now_ms);
+        Some(count.next_report_ms - now_ms)
+    }
+
+    pub fn take(&mut self, name: &str, now_ms: u64) -> Rejections {
+        let fresh = Count { next_report_ms: now_ms + INTERVAL_MS, ..Count::default() };
+        let count = self.0.get_mut(name).map(|count| std::mem::replace(count, fresh));
+        count.unwrap_or_default().unreported
+    }
+}
+
+fn evidence(route: Option<&Route>, error: &Error, now_ms: u64) -> Evidence {
+    let compared =
+        matches!(error, Error::BadSignature { fault: SignatureFault::NoMatch { .. }, .. });
+    let secrets = route.filter(|_| compared).into_iter().flat_map(|route| &route.secrets);
+    let live = secrets.filter(|secret| secret.is_live(now_ms));
+    Evidence {
+        at_ms: now_ms,
+        code: error.code().into(),
+        message: error.to_string(),
+        secrets_tried: live.map(|secret| secret.name.clone()).collect(),
+    }
+}
+
+const INTERVAL_MS: u64 = 5000;
+const EVIDENCE_PER_CODE: u64 = 2;

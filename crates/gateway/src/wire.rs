@@ -1,0 +1,117 @@
+//! What the Worker sends to an Inbox, and what comes back.
+//!
+//! A call is one or more frames: a version byte, a [`Frame`] in postcard, and an event's body.
+//! After a deploy the two sides can run different code for minutes. A frame of another version is
+//! refused, which senders see as a 503, so change [`VERSION`] with any change to these types.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use varco::replay::Step;
+use varco::{Error, Outcome};
+
+const VERSION: u8 = 1;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame<'a> {
+    pub route: &'a str,
+    #[serde(borrow)]
+    pub call: Call<'a>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum Call<'a> {
+    Admit(#[serde(borrow)] Admission<'a>),
+    Report(Rejections),
+    Operate(#[serde(borrow)] Operation<'a>),
+}
+
+/// A verified event, whose body follows the frame.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Admission<'a> {
+    /// Expiry is judged as of this time, so a delayed call gains none.
+    pub verified_ms: u64,
+    /// Unique to the HTTP request.
+    pub token: &'a str,
+    pub steps: Vec<Step>,
+    pub secret_name: &'a str,
+    pub id: &'a str,
+    pub event_type: Option<&'a str>,
+    pub order_key: Option<&'a str>,
+    pub venue: Option<&'a str>,
+    pub content_type: Option<&'a str>,
+    pub content_encoding: Option<&'a str>,
+    /// The query, where the sender signs it.
+    pub query: Option<&'a str>,
+    pub body_bytes: usize,
+}
+
+/// A request to the operator API whose token was right.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operation<'a> {
+    pub method: &'a str,
+    /// What follows `routes/<route>/`.
+    pub path: &'a str,
+    pub query: &'a str,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rejections {
+    /// By error code.
+    pub counts: BTreeMap<Cow<'static, str>, u64>,
+    pub recent: Vec<Evidence>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub at_ms: u64,
+    pub code: Cow<'static, str>,
+    /// Gives the skew, or names the header.
+    pub message: String,
+    pub secrets_tried: Vec<String>,
+}
+
+impl Frame<'_> {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(512);
+        bytes.push(VERSION);
+        postcard::to_extend(self, bytes).unwrap_or_default()
+    }
+}
+
+/// Reads one frame, and gives what follows it.
+pub fn decode_frame(bytes: &[u8]) -> Option<(Frame<'_>, &[u8])> {
+    postcard::take_from_bytes(bytes.strip_prefix(&[VERSION])?).ok()
+}
+
+/// Reads a whole call as frames with their bodies.
+pub fn decode_call(mut bytes: &[u8]) -> Option<Vec<(Frame<'_>, &[u8])>> {
+    let mut frames = Vec::new();
+    while !bytes.is_empty() {
+        let (frame, rest) = decode_frame(bytes)?;
+        let body_bytes = if let Call::Admit(event) = &frame.call { event.body_bytes } else { 0 };
+        let (body, rest) = rest.split_at_checked(body_bytes)?;
+        frames.push((frame, body));
+        bytes = rest;
+    }
+    Some(frames)
+}
+
+/// The reply to admissions is one letter for each.
+pub fn letter(verdict: &Result<Outcome, Error>) -> char {
+    let known = VERDICTS.into_iter().find(|(_, known)| known == verdict);
+    known.map_or('?', |(letter, _)| letter)
+}
+
+pub fn verdict(letter: char) -> Result<Outcome, Error> {
+    let known = VERDICTS.into_iter().find(|(known, _)| *known == letter);
+    known.map_or(Err(Error::StoreUnavailable), |(_, verdict)| verdict)
+}
+
+const VERDICTS: [(char, Result<Outcome, Error>); 4] = [
+    ('A', Ok(Outcome::Accepted)),
+    ('D', Ok(Outcome::Duplicate)),
+    ('N', Err(Error::ReplayedNonce)),
+    ('F', Err(Error::AmbiguousReplay)),
+];
