@@ -26,10 +26,14 @@ extern crate alloc;
 
 mod answer;
 mod claim;
+#[cfg(feature = "diagnosis")]
+pub mod diagnosis;
 mod error;
 pub mod events;
 mod gate;
 mod key;
+#[cfg(feature = "diagnosis")]
+pub mod pasted;
 mod pointer;
 pub mod replay;
 mod request;

@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 
 mod answers;
+mod diagnosis;
 mod events;
 mod gate;
 mod hash_seam;
 mod headers;
 mod identity;
+mod pasted;
 mod pointers;
 mod replay;
 mod round_trips;

@@ -1,0 +1,110 @@
+//! Words the outcome of each check.
+
+use alloc::{format, string::String, string::ToString, vec, vec::Vec};
+
+use super::report::{Check, State};
+use super::{Facts, clock, signs_body};
+use crate::{Error, Identity, SignatureFault, Verified};
+
+type Judgement = (State, String);
+
+pub(super) fn list(facts: &Facts, verdict: Result<&Verified, &Error>) -> Vec<Check> {
+    let check = |name, (state, detail)| Check { name, state, detail };
+    vec![
+        check("Secret", secret(facts)),
+        check("Size", size(facts)),
+        check("Timestamp", timestamp(facts)),
+        check("Signed fields", signed_fields(facts)),
+        check("Signature", signature(facts)),
+        check("Identity", identity(facts, verdict)),
+        check("Replay", skipped("Needs a store that remembers earlier requests.")),
+    ]
+}
+
+fn secret(facts: &Facts) -> Judgement {
+    facts.verifier.as_ref().map_or_else(failed, |_| passed("In a form that the scheme can use."))
+}
+
+fn size(facts: &Facts) -> Judgement {
+    let fits = |()| passed(&format!("{} bytes.", facts.case.body.len()));
+    facts.size.clone().map_or_else(|error| failed(&error), fits)
+}
+
+fn timestamp(facts: &Facts) -> Judgement {
+    match (facts.timestamp, &facts.claim) {
+        (Some(sent), _) if clock::is_milliseconds(sent) => {
+            (State::Failed, "In milliseconds, not seconds.".into())
+        }
+        (Some(sent), _) => {
+            let state = if facts.is_stale() { State::Failed } else { State::Passed };
+            (state, sentence(&clock::skew(sent, facts.now_ms / 1000)))
+        }
+        (None, Ok(_) | Err(Error::Misconfigured(_))) => {
+            skipped("This scheme has none, so a capture never goes stale.")
+        }
+        (None, Err(error)) => failed(error),
+    }
+}
+
+fn signed_fields(facts: &Facts) -> Judgement {
+    match &facts.claim {
+        Ok(_) if !signs_body(facts.scheme) => {
+            skipped("This scheme signs nothing; it sends a password.")
+        }
+        Ok(_) => passed("Everything that the signature covers is there."),
+        Err(error) if facts.timestamp.is_some() || matches!(error, Error::Misconfigured(_)) => {
+            failed(error)
+        }
+        Err(_) => skipped(NOT_REACHED),
+    }
+}
+
+fn signature(facts: &Facts) -> Judgement {
+    match (facts.matching_secret, &facts.claim) {
+        (Some(_), _) if facts.case.secrets.len() == 1 => passed("Matches the secret."),
+        (Some(index), _) => passed(&format!("Matches secret {}.", index + 1)),
+        (None, Ok(claim)) if facts.size.is_ok() => match claim.fault(&facts.case.request(), 0) {
+            SignatureFault::NoMatch { .. } if facts.verifier.is_err() => skipped(NOT_REACHED),
+            fault => (State::Failed, sentence(&fault.to_string())),
+        },
+        (None, _) => skipped(NOT_REACHED),
+    }
+}
+
+fn identity(facts: &Facts, verdict: Result<&Verified, &Error>) -> Judgement {
+    match verdict.map(Verified::identity) {
+        Ok(_) if !signs_body(facts.scheme) => passed("The body's hash stands for the event."),
+        Ok(Identity::Signed(_)) => passed("The id comes from signed content."),
+        Ok(Identity::Unsigned { .. }) => {
+            passed("The id is unsigned, so the message is fingerprinted too.")
+        }
+        Err(error @ (Error::MissingHeader(_) | Error::MalformedHeader { .. }))
+            if facts.claim.is_ok() =>
+        {
+            failed(error)
+        }
+        Err(_) => skipped(NOT_REACHED),
+    }
+}
+
+fn passed(detail: &str) -> Judgement {
+    (State::Passed, detail.into())
+}
+
+fn skipped(detail: &str) -> Judgement {
+    (State::Skipped, detail.into())
+}
+
+fn failed(error: &Error) -> Judgement {
+    (State::Failed, sentence(&error.to_string()))
+}
+
+fn sentence(clause: &str) -> String {
+    let mut sentence = format!("{clause}.");
+    if let Some(first) = sentence.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    sentence
+}
+
+const NOT_REACHED: &str = "Not reached.";

@@ -1,0 +1,66 @@
+//! Timestamps that are outside the window, and lengths of time in words.
+
+use alloc::{format, string::String, vec::Vec};
+
+use super::report::{Cause, CauseCode};
+use crate::WINDOW_S;
+
+/// As seconds, such a timestamp would be past the year 5000.
+pub(super) fn is_milliseconds(timestamp: u64) -> bool {
+    (100_000_000_000..100_000_000_000_000).contains(&timestamp)
+}
+
+pub(super) fn cause(timestamp: u64, now_s: u64, signature_matches: bool) -> Cause {
+    let genuine = if signature_matches { " The signature itself matches." } else { "" };
+    if is_milliseconds(timestamp) {
+        let skew = skew(timestamp / 1000, now_s);
+        return Cause::new(
+            CauseCode::Milliseconds,
+            "The timestamp is in milliseconds",
+            &format!("Read as milliseconds, it is {skew}.{genuine}"),
+            "Send whole seconds, in both the header and the signed message.",
+        );
+    }
+    let distance = timestamp.abs_diff(now_s);
+    let whole_hours = distance < 15 * 3600 && distance.saturating_add(30) % 3600 <= 60;
+    let (title, fix) = match timestamp < now_s {
+        _ if whole_hours => (
+            "The timestamp is out by whole hours",
+            "One side probably takes local time for UTC. Use Unix time on both.",
+        ),
+        true => (
+            "The timestamp is too old",
+            "If this is an old capture, judge it as of its own timestamp. If it is live, it was \
+             queued before it was verified, or a clock is wrong.",
+        ),
+        false => (
+            "The timestamp is in the future",
+            "The sender's clock is fast, or the receiver's is slow. Synchronise both.",
+        ),
+    };
+    let skew = skew(timestamp, now_s);
+    let proof = format!("It is {skew}, and the limit is {}.{genuine}", duration(WINDOW_S));
+    Cause::new(CauseCode::ClockSkew, title, &proof, fix)
+}
+
+pub(super) fn skew(timestamp_s: u64, now_s: u64) -> String {
+    if timestamp_s == now_s {
+        return "level with the clock".into();
+    }
+    let side = if timestamp_s < now_s { "behind" } else { "ahead of" };
+    format!("{} {side} the clock", duration(timestamp_s.abs_diff(now_s)))
+}
+
+/// In its two largest units, such as `2 h 8 min`.
+pub(super) fn duration(seconds: u64) -> String {
+    let units = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "min"),
+        (seconds % 60, "s"),
+    ];
+    let largest = units.iter().skip_while(|(count, _)| *count == 0).take(2);
+    let parts =
+        largest.filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count} {unit}"));
+    if seconds == 0 { "0 s".into() } else { parts.collect::<Vec<_>>().join(" ") }
+}

@@ -1,0 +1,186 @@
+//! Why a request fails. This is for the person who holds the secret, and never for a sender.
+//!
+//! ```
+//! use varco::diagnosis::{Case, CauseCode, GivenSecret, diagnose};
+//! use varco::{HeaderList, Message, Scheme, Secret, Signer};
+//!
+//! let (scheme, now_ms) = (Scheme::named("stripe")?, 1_790_000_000_000);
+//! let signer = Signer::new(scheme, vec![Secret::parse(scheme, "whsec_1")?])?;
+//! let signed = signer.sign(&Message::new(&br#"{"id":"evt_1"}"#.to_vec(), now_ms, [0; 10]))?;
+//! let headers: HeaderList = signed.into_iter().collect();
+//!
+//! let secrets = [GivenSecret { text: "whsec_1", encoding: None }];
+//! let body = br#"{ "id": "evt_1" }"#;
+//! let case = Case { headers: &headers, body, url: None, secrets: &secrets, now_ms, as_sent: false };
+//! assert_eq!(diagnose(scheme, &case).causes[0].code, CauseCode::JsonReserialised);
+//! # Ok::<(), varco::Error>(())
+//! ```
+
+mod advice;
+mod bodies;
+mod checks;
+mod clock;
+mod json;
+mod report;
+mod search;
+mod secrets;
+mod visible;
+
+use alloc::vec::Vec;
+
+pub use advice::{sender_next, suggest_scheme};
+pub use report::{Cause, CauseCode, Check, Report, State};
+pub use visible::{Piece, PieceKind};
+
+use self::search::Finding;
+use crate::claim::Claim;
+use crate::secret::SecretForm;
+use crate::{Answer, Encoding, Error, Gate, Headers, Outcome, Request, Scheme, Verifier, WINDOW_S};
+
+/// A request, and what to judge it by.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    /// The request's headers.
+    pub headers: &'a dyn Headers,
+    /// The body as the user holds it.
+    pub body: &'a [u8],
+    /// The full URL, for a scheme that signs it.
+    pub url: Option<&'a str>,
+    /// The secrets as they were typed, mistakes included.
+    pub secrets: &'a [GivenSecret<'a>],
+    /// The receiver's clock.
+    pub now_ms: u64,
+    /// Judge an old capture as of its own timestamp, where it has one.
+    pub as_sent: bool,
+}
+
+/// A secret's text, which need not be valid.
+#[derive(Clone, Copy)]
+pub struct GivenSecret<'a> {
+    /// As it was typed.
+    pub text: &'a str,
+    /// In place of the scheme's own way of reading it.
+    pub encoding: Option<Encoding>,
+}
+
+/// Runs every check and, on failure, looks for a cause that it can prove.
+pub fn diagnose(scheme: &'static Scheme, case: &Case) -> Report {
+    let facts = Facts::gather(scheme, case);
+    let request = case.request();
+    let verdict = facts.verifier.as_ref().map_err(Error::clone).and_then(|verifier| {
+        facts.size.clone()?;
+        verifier.verify(&request, facts.now_ms)
+    });
+    let id = verdict.as_ref().map(|verified| verified.identity().as_str());
+    let answer = match id {
+        Ok(id) => Answer::acknowledging(scheme, Outcome::Accepted, id),
+        Err(error) => Answer::refusing(Some(scheme), error),
+    };
+    let mut report = Report {
+        scheme: scheme.name,
+        verified: verdict.is_ok(),
+        error: verdict.as_ref().err().map(Error::code),
+        checks: checks::list(&facts, verdict.as_ref()),
+        causes: Vec::new(),
+        ruled_out: Vec::new(),
+        likely: Vec::new(),
+        sender_next: sender_next(scheme, answer.status),
+        answer,
+        signed_message: facts.signed_message(),
+        id: id.ok().map(Into::into),
+    };
+    if facts.size.is_ok() && facts.matching_secret.is_none() {
+        let is_mismatch =
+            facts.verifier.is_ok() && facts.claim.as_ref().is_ok_and(|c| !c.signatures.is_empty());
+        match search::explain(case, scheme) {
+            Finding::Proven(causes) => report.causes = causes,
+            Finding::Unexplained { ruled_out, cut_short } if is_mismatch => {
+                report.ruled_out = ruled_out;
+                report.likely = advice::likely_causes(scheme, cut_short);
+            }
+            Finding::Unexplained { .. } => {}
+        }
+    }
+    if let Some(sent) = facts.timestamp.filter(|_| facts.is_stale()) {
+        report.causes.push(clock::cause(
+            sent,
+            facts.now_ms / 1000,
+            facts.matching_secret.is_some(),
+        ));
+    }
+    report
+}
+
+/// What each check finds by itself, whether or not an earlier one failed.
+struct Facts<'a> {
+    scheme: &'static Scheme,
+    case: &'a Case<'a>,
+    now_ms: u64,
+    verifier: Result<Verifier, Error>,
+    size: Result<(), Error>,
+    timestamp: Option<u64>,
+    claim: Result<Claim<'a>, Error>,
+    matching_secret: Option<usize>,
+}
+
+impl<'a> Facts<'a> {
+    fn gather(scheme: &'static Scheme, case: &'a Case<'a>) -> Self {
+        let request = case.request();
+        let secrets: Result<Vec<_>, _> = case.secrets.iter().map(|s| s.parse(scheme)).collect();
+        let size = Gate::default().check_size(case.body.len() as u64);
+        let timestamp = timestamp(scheme, &request);
+        let claim = claim_at_any_time(scheme, &request);
+        let matching_secret = match (&secrets, &claim, &size) {
+            (Ok(secrets), Ok(claim), Ok(())) => {
+                secrets.iter().position(|secret| search::matches(claim, &request, secret))
+            }
+            _ => None,
+        };
+        let now_ms = match timestamp.filter(|_| case.as_sent) {
+            Some(sent) if clock::is_milliseconds(sent) => sent,
+            Some(sent) => sent.saturating_mul(1000),
+            None => case.now_ms,
+        };
+        let verifier = secrets.and_then(|secrets| Verifier::new(scheme, secrets));
+        Self { scheme, case, now_ms, verifier, size, timestamp, claim, matching_secret }
+    }
+
+    fn is_stale(&self) -> bool {
+        self.timestamp.is_some_and(|sent| sent.abs_diff(self.now_ms / 1000) > WINDOW_S)
+    }
+
+    fn signed_message(&self) -> Vec<Piece> {
+        let claim = self.claim.as_ref().ok().filter(|_| signs_body(self.scheme));
+        let pieces = claim.and_then(|claim| {
+            let tail = claim.tail(&self.case.body).bytes();
+            Some(visible::pieces(claim.heads.first()?.as_bytes(), tail))
+        });
+        pieces.unwrap_or_default()
+    }
+}
+
+impl Case<'_> {
+    fn request(&self) -> Request<'_> {
+        Request { headers: self.headers, body: &self.body, url: self.url }
+    }
+}
+
+/// A scheme tells its timestamp only by how far it is from the clock, so ask at the end of time.
+fn timestamp(scheme: &Scheme, request: &Request) -> Option<u64> {
+    const END_S: u64 = i64::MAX.unsigned_abs();
+    match (scheme.read)(request, END_S) {
+        Err(Error::StaleTimestamp { skew_s }) => END_S.checked_add_signed(skew_s),
+        other => other.ok()?.timestamp_s,
+    }
+}
+
+fn claim_at_any_time<'a>(scheme: &Scheme, request: &Request<'a>) -> Result<Claim<'a>, Error> {
+    match (scheme.read)(request, 0) {
+        Err(Error::StaleTimestamp { skew_s }) => (scheme.read)(request, skew_s.unsigned_abs()),
+        other => other,
+    }
+}
+
+fn signs_body(scheme: &Scheme) -> bool {
+    scheme.secret_form != SecretForm::Credentials
+}
