@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Config, Environment, MAX_CONNECTIONS, Problem};
+use crate::{Config, Environment, MAX_CONNECTIONS, Problem, secrets};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -29,12 +29,16 @@ pub fn check(json: Option<&str>, environment: &dyn Environment) -> Report {
     let mut warnings = shared_secrets(&value, environment);
     warnings.extend(route_warnings(&config, environment.now_ms(), &mut errors));
     let origins = config.origins.keys().filter_map(|name| Some((name, config.origin(name)?)));
-    warnings.extend(origins.filter(|(_, origin)| origin.concurrency > MAX_CONNECTIONS).map(
-        |(name, _)| {
-            let path = format!("VARCO.origins.{name}.concurrency");
-            Problem::new(&path, "is held to 6, which is all that Cloudflare allows a route")
-        },
-    ));
+    for (name, origin) in origins {
+        let problem = |key, message| Problem::new(&format!("VARCO.origins.{name}.{key}"), message);
+        if !origin.is_usable(environment.now_ms()) {
+            errors.push(problem("secret", ALL_EXPIRED));
+        }
+        if origin.concurrency > MAX_CONNECTIONS {
+            let held = "is held to 6, which is all that Cloudflare allows a route";
+            warnings.push(problem("concurrency", held));
+        }
+    }
     Report { errors, warnings }
 }
 
@@ -46,8 +50,9 @@ fn shared_secrets(value: &Value, environment: &dyn Environment) -> Vec<Problem> 
         let Some(listed) = table.get("secrets") else { continue };
         for item in listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice) {
             let Some(name) = item.get("name").unwrap_or(item).as_str() else { continue };
-            let text = environment.secret(name.trim()).unwrap_or_else(|| name.into());
-            let other = *first_user.entry(text.trim().to_owned()).or_insert(route);
+            let text =
+                secrets::value(environment, name.trim()).unwrap_or_else(|| name.trim().into());
+            let other = *first_user.entry(text).or_insert(route);
             if other != route {
                 let fix = format!(
                     "shares a secret with the route {other}, so a request captured on one can be \
@@ -65,7 +70,7 @@ fn route_warnings(config: &Config, now_ms: u64, errors: &mut Vec<Problem>) -> Ve
     for (name, route) in config.routes.keys().filter_map(|name| Some((name, config.route(name)?))) {
         let problem = |key, message| Problem::new(&format!("VARCO.routes.{name}.{key}"), message);
         if route.verifier.check_secrets(now_ms).is_err() {
-            errors.push(problem("secrets", "every secret has expired; add the current one"));
+            errors.push(problem("secrets", ALL_EXPIRED));
         }
         if route.verifier.scheme().has_handshake() && route.verify_token.is_none() {
             warnings.push(problem("verify_token", "is not set, so every handshake gets 403"));
@@ -77,4 +82,5 @@ fn route_warnings(config: &Config, now_ms: u64, errors: &mut Vec<Problem>) -> Ve
     warnings
 }
 
+const ALL_EXPIRED: &str = "every secret has expired; add the current one";
 const MAX_VAR_BYTES: usize = 5 * 1024;

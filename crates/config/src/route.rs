@@ -89,7 +89,8 @@ fn origins(
     let mut names = field.list(|item| {
         let name = item.text()?;
         if !known.contains_key(name) {
-            let name = if is_name(name) { name } else { "NAME" };
+            let harmless = is_name(name) && name.len() <= secrets::MAX_WORD_BYTES;
+            let name = if harmless { name } else { "NAME" };
             return item
                 .refuse(&format!("no such origin; add a [vars.VARCO.origins.{name}] table"));
         }

@@ -1,0 +1,9 @@
+//! The configuration's public API, by topic.
+
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
+
+mod isolation;
+mod keys;
+mod messages;
+mod report;
+mod support;

@@ -1,0 +1,73 @@
+//! What `varco check` says.
+
+use serde_json::json;
+
+use crate::support::{NOW, Setup, paths};
+
+#[test]
+fn a_sound_configuration_has_an_empty_report() {
+    let report = serde_json::to_value(Setup::new().check()).unwrap();
+    assert_eq!(report, json!({ "errors": [], "warnings": [] }));
+}
+
+#[test]
+fn the_errors_are_the_gateways_own() {
+    let setup = Setup::new().secret("SALA", "").set("origins.crm.url", "nowhere");
+    assert_eq!(setup.check().errors, setup.parse().problems);
+    assert_eq!(serde_json::to_value(setup.check()).unwrap()["errors"][1]["missingSecret"], "SALA");
+}
+
+#[test]
+fn routes_that_share_a_secret_are_warned_of_replays() {
+    let unset = Setup::new().set("routes.chat.secrets", "UNSET");
+    for setup in [
+        Setup::new().set("routes.sala.secrets", json!(["SALA", { "name": "CHAT" }])),
+        Setup::new().secret("SALA", "the chat's own\n"),
+        Setup::new().secret("SALA", "\u{feff}the chat's own"),
+        unset.set("routes.sala.secrets", ["UNSET "]),
+    ] {
+        let warnings = setup.check().warnings;
+        assert_eq!(paths(&warnings), ["VARCO.routes.sala.secrets"]);
+        assert!(warnings[0].message.contains("shares a secret with the route chat"));
+    }
+}
+
+#[test]
+fn secrets_that_are_only_listed_twice_or_blank_are_not_shared() {
+    assert_eq!(Setup::new().set("routes.sala.secrets", ["SALA", "SALA"]).check().warnings, []);
+    assert_eq!(Setup::new().secret("SALA", "").secret("CHAT", "").check().warnings, []);
+}
+
+#[test]
+fn what_works_but_misleads_is_a_warning() {
+    for (key, value, path) in [
+        ("routes.sala.scheme", json!("meta"), "VARCO.routes.sala.verify_token"),
+        ("routes.sala.rotating_until", json!(NOW), "VARCO.routes.sala.rotating_until"),
+        ("origins.app.concurrency", json!(7), "VARCO.origins.app.concurrency"),
+    ] {
+        let report = Setup::new().set(key, value).check();
+        assert_eq!((paths(&report.errors), paths(&report.warnings)), (vec![], vec![path]));
+    }
+    let sound = Setup::new().set("routes.sala.rotating_until", "2027-01-01T00:00:01Z");
+    assert_eq!(sound.set("origins.app.concurrency", 6).check().warnings, []);
+}
+
+#[test]
+fn it_is_an_error_when_every_secret_has_expired() {
+    for path in ["routes.sala.secrets", "origins.app.secret"] {
+        for name in ["APP", "DELETED"] {
+            let errors =
+                Setup::new().set(path, json!({ "name": name, "expires": NOW })).check().errors;
+            assert_eq!(paths(&errors), [format!("VARCO.{path}")]);
+        }
+    }
+}
+
+#[test]
+fn a_var_over_five_kilobytes_is_an_error() {
+    let padded = |bytes| Setup::new().set("origins.app.venues", "v".repeat(bytes));
+    let room = 5120 - padded(0).var.to_string().len();
+    assert_eq!(padded(room).check().errors, []);
+    let errors = padded(room + 1).check().errors;
+    assert!(paths(&errors) == ["VARCO"] && errors[0].message.starts_with("is 5121 bytes"));
+}
