@@ -157,15 +157,16 @@ impl Verifier {
     }
 
     pub(crate) fn read<'a>(&self, request: &Request<'a>, now_ms: u64) -> Result<Claim<'a>, Error> {
+        let now_s = now_ms / 1000;
         let Some(base) = self.public_url.as_ref().filter(|_| self.scheme.signs_url) else {
-            return (self.scheme.read)(request, now_ms / 1000);
+            return (self.scheme.read)(request, now_s);
         };
         let url = match request.url.and_then(|url| url.split_once('?')) {
             Some((_, query)) => format!("{base}?{query}"),
             None => base.clone(),
         };
         let public = Request { url: Some(&url), ..*request };
-        let claim = (self.scheme.read)(&public, now_ms / 1000)?;
+        let claim = (self.scheme.read)(&public, now_s)?;
         Ok(Claim { signed_id: None, ..claim })
     }
 

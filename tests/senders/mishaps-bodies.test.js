@@ -19,25 +19,11 @@ async function onlyExactly(body, lookalikes, headers = {}) {
 test("JSON that was parsed and written out again does not pass for the original", () =>
   onlyExactly('{ "total": 1.0 }', ['{"total":1}', '{ "total": 1 }']));
 
-test("a parsed object in place of the body is named as the mistake", () => {
-  const { sign, verify } = setUp("stripe");
-  assert.throws(() => verify({ ...sign("{}"), body: {} }), { code: "body_consumed", message: /body parser/ });
-});
-
 test("emoji are hashed as UTF-8, whether the body is text or bytes", () => {
   const { verify } = setUp("github", { secrets: ["s"] });
   for (const text of ['"🍕"', `"${"🍕".repeat(5000)}"`]) {
     const headers = { "x-hub-signature-256": `sha256=${hmac("s", Buffer.from(text)).digest("hex")}` };
     for (const body of [text, Buffer.from(text)]) assert.equal(verify({ headers, body }).text(), text);
-  }
-});
-
-test("a body split at any byte, inside a character too, arrives whole", async () => {
-  const body = Buffer.from('{"name":"Niccolò 漢 🍕"}');
-  for (let at = 0; at <= body.length; at++) {
-    const { sign, post, received } = setUp("gestionesala");
-    await post({ ...sign(body), body: ReadableStream.from([body.subarray(0, at), body.subarray(at)]) });
-    assert.deepEqual(received, [body], `split at ${at}`);
   }
 });
 

@@ -8,7 +8,7 @@ export const URL = "https://hooks.example.com/in";
 export const SCHEMES = schemes.map(({ name }) => name);
 /** Bandwidth proves who is calling, and nothing about the body. */
 export const BODY_SIGNING_SCHEMES = SCHEMES.filter((name) => name !== "bandwidth");
-export const TIMESTAMPED = ["rolchat", "rolchat-automation", "gestionesala", "standard-webhooks", "stripe", "telnyx"];
+export const TIMESTAMPED = SCHEMES.filter((name) => !["twilio", "meta", "bandwidth", "github"].includes(name));
 
 export const hmac = (key, message, hash = "sha256") => createHmac(hash, key).update(message);
 
