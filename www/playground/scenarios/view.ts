@@ -1,0 +1,110 @@
+import { senderNext } from "../../../js/diagnose.ts";
+import { schemeNamed } from "../../../js/index.ts";
+import { button, byId, type Child, fill, h, press } from "../../shared/dom.ts";
+import { answerSection, toneOf } from "../http.ts";
+import { type Moment, play } from "./play.ts";
+import { STORIES, type Step, type Story } from "./stories.ts";
+
+export async function startScenarios(): Promise<void> {
+  const stories = byId("stories", HTMLElement);
+  const timeline = byId("timeline", HTMLElement);
+  const [back, next] = [byId("back", HTMLElement), byId("next", HTMLElement)];
+  let shown: { story: Story; moments: Moment[]; at: number };
+
+  function goTo(at: number): void {
+    const { story, moments } = shown;
+    const moment = moments[at];
+    if (!moment) return;
+    shown.at = at;
+    for (const [index, row] of timeline.querySelectorAll("button").entries()) {
+      row.ariaCurrent = index === at ? "step" : null;
+      row.classList.toggle("ahead", index > at);
+    }
+    // Not `disabled`, which would drop the keyboard's focus at either end.
+    back.ariaDisabled = String(at === 0);
+    next.ariaDisabled = String(at === moments.length - 1);
+    fill(byId("progress", HTMLElement), `Step ${at + 1} of ${moments.length}`);
+    fill(byId("narration", HTMLElement), h("h2", {}, moment.step.label), h("p", {}, moment.step.text));
+    fill(byId("evidence", HTMLElement), ...evidence(story, moment));
+  }
+
+  async function choose(story: Story, index: number): Promise<void> {
+    shown = { story, moments: await play(story), at: 0 };
+    press(stories, stories.children[index]);
+    const lane = (tone: string, name: string) => h("span", { class: "badge", "data-tone": tone }, name);
+    const [vendor = ""] = schemeNamed(story.scheme).title.split(" automation");
+    fill(byId("lanes", HTMLElement), lane("", vendor), lane("accent", "Varco"), lane("", "Attacker"));
+    const rows = shown.moments.map((moment, at) => button({ class: "moment" }, () => goTo(at), ...drawing(moment)));
+    fill(timeline, ...rows.map((row) => h("li", {}, row)));
+    goTo(0);
+  }
+
+  fill(stories, ...STORIES.map((story, index) => button({ class: "chip" }, () => choose(story, index), story.title)));
+  await choose(STORIES[0] as Story, 0);
+  back.addEventListener("click", () => goTo(shown.at - 1));
+  next.addEventListener("click", () => goTo(shown.at + 1));
+}
+
+function drawing({ step, atS, exchange }: Moment): Child[] {
+  const time = h("span", { class: "time" }, elapsed(atS));
+  if (!exchange) return [time, h("span", { class: step.act === "rotate" ? "change sender" : "change" }, step.label)];
+  const { status, body } = exchange.answer;
+  const { error, status: outcome } = JSON.parse(body);
+  return [
+    time,
+    h(
+      "span",
+      { class: byAttacker(step) ? "exchange attacker" : "exchange", "data-tone": "" },
+      h("span", {}, byAttacker(step) && h("span", { class: "unseen" }, "Attacker: "), step.label),
+      h("span", { class: "arrow" }),
+      h("span", { class: "badge", "data-tone": toneOf(status) }, `${status} ${error ?? outcome}`),
+    ),
+  ];
+}
+
+function evidence(story: Story, { step, exchange, handled }: Moment): Child[] {
+  const section = (title: string, content: Child) =>
+    h("div", { class: "stack tight" }, h("h3", { class: "eyebrow" }, title), content);
+  const total = h(
+    "p",
+    { id: "handled", class: "notice", "data-tone": "accent" },
+    `Events handled by your code: ${handled}`,
+  );
+  if (!exchange) return [total];
+
+  const { headers, answer, lookups } = exchange;
+  const swapped = (step.act === "replay" && step.swap) || {};
+  const lines = Object.entries(headers).map(([name, value]) =>
+    h(name in swapped ? "mark" : "span", name in swapped ? { class: "altered" } : {}, `${name}: ${value}\n`),
+  );
+  const asked = lookups.map(({ key, seen }) =>
+    h(
+      "li",
+      { class: "row spread" },
+      h("code", {}, key),
+      h("span", { class: "badge", "data-tone": seen ? "warn" : "good" }, seen ? "seen before" : "new"),
+    ),
+  );
+  const next = "answerLost" in step ? "The sender never receives it." : senderNext(story.scheme, answer.status);
+  return [
+    section("Request headers", h("pre", { class: "code" }, ...lines)),
+    section(
+      "Replay store",
+      asked.length > 0
+        ? h("ul", { class: "lookups" }, ...asked)
+        : h("p", {}, "Not asked: the request failed before that."),
+    ),
+    answerSection("Varco answers", answer, byAttacker(step) ? undefined : next),
+    total,
+  ];
+}
+
+function byAttacker(step: Step): boolean {
+  return step.act === "replay" || step.act === "forge";
+}
+
+/** As on a stopwatch, and in days and hours past the first day. */
+function elapsed(seconds: number): string {
+  if (seconds >= 86_400) return `${Math.floor(seconds / 86_400)}d ${Math.floor(seconds / 3600) % 24}h`;
+  return new Date(seconds * 1000).toISOString().slice(seconds < 3600 ? 14 : 12, 19);
+}

@@ -1,0 +1,93 @@
+import { toCurl } from "../../js/diagnose.ts";
+import { createSigner, generateSecret, publicKey, schemeNamed, schemes } from "../../js/index.ts";
+import { byId, fill, messageOf } from "../shared/dom.ts";
+import type { Capture } from "./verify/examples.ts";
+
+export function startSign(openInVerify: (capture: Capture) => void): void {
+  const sender = byId("sign-scheme", HTMLSelectElement);
+  const type = byId("sign-type", HTMLSelectElement);
+  const url = byId("sign-url", HTMLInputElement);
+  const secret = byId("sign-secret", HTMLInputElement);
+  const shownKey = byId("public-key", HTMLInputElement);
+  const body = byId("sign-body", HTMLTextAreaElement);
+  const command = byId("command", HTMLElement);
+  const problem = byId("sign-error", HTMLElement);
+  const status = byId("copied", HTMLElement);
+  const copy = byId("copy", HTMLButtonElement);
+  const check = byId("check", HTMLButtonElement);
+  const scheme = () => schemeNamed(sender.value);
+  let generated = "";
+
+  function sign(): string {
+    const { name, contentType } = scheme();
+    const message = { url: url.value.trim(), body: body.value };
+    const signed = createSigner({ scheme: name, secrets: [secret.value] }).sign({ ...message, type: type.value });
+    shownKey.value = publicKey(name, secret.value) ?? "";
+    return toCurl({ ...message, headers: { "content-type": contentType, ...signed } });
+  }
+
+  function refresh(): string {
+    let curl = "";
+    shownKey.value = "";
+    try {
+      curl = sign();
+    } catch (error) {
+      problem.textContent = `Cannot sign: ${messageOf(error).replace("secrets[0]: ", "")}.`;
+    }
+    const rest = curl.length - MAX_SHOWN_CHARACTERS;
+    fill(
+      command,
+      curl.slice(0, MAX_SHOWN_CHARACTERS),
+      rest > 0 && `\n… and ${rest} more characters, which Copy includes`,
+    );
+    problem.hidden = Boolean(curl);
+    command.hidden = copy.disabled = check.disabled = !curl;
+    byId("public-field", HTMLElement).hidden = !shownKey.value;
+    status.textContent =
+      "For bash, zsh or any POSIX shell. Copy signs it afresh, as a timestamp is good for five minutes.";
+    return curl;
+  }
+
+  function generate(): void {
+    generated = secret.value = generateSecret(scheme().name);
+  }
+
+  function chooseEvent(): void {
+    body.value = scheme().sample({ type: type.value });
+  }
+
+  function chooseSender(): void {
+    fill(type, ...scheme().eventTypes.map((name) => new Option(name)));
+    if (secret.value === generated) generate();
+    chooseEvent();
+  }
+
+  sender.addEventListener("input", chooseSender);
+  type.addEventListener("input", chooseEvent);
+  byId("draft", HTMLElement).addEventListener("input", refresh);
+  byId("generate", HTMLElement).addEventListener("click", () => {
+    generate();
+    refresh();
+  });
+  check.addEventListener("click", () => {
+    openInVerify({ request: refresh(), secret: shownKey.value || secret.value, scheme: scheme().name });
+  });
+  copy.addEventListener("click", async () => {
+    const curl = refresh();
+    try {
+      await navigator.clipboard.writeText(curl);
+      status.textContent = "Copied.";
+    } catch {
+      fill(command, curl);
+      getSelection()?.selectAllChildren(command);
+      status.textContent = "The browser would not copy it. It is selected, so copy it yourself.";
+    }
+  });
+
+  command.tabIndex = 0;
+  fill(sender, ...schemes.map(({ title, name }) => new Option(title, name)));
+  chooseSender();
+  refresh();
+}
+
+const MAX_SHOWN_CHARACTERS = 20_000;

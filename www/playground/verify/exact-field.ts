@@ -1,0 +1,62 @@
+import { button, h } from "../../shared/dom.ts";
+
+/** A text box that can stand for bytes which it cannot hold: CRs, invalid UTF-8, or just too many. */
+export class ExactField {
+  #box: HTMLTextAreaElement;
+  #held: Uint8Array | undefined;
+  #caption = h("span", { class: "grow" });
+  #notice: HTMLElement;
+
+  constructor(box: HTMLTextAreaElement) {
+    this.#box = box;
+    const remove = button({ class: "button small" }, () => this.#enter(new Uint8Array()), "Remove");
+    this.#notice = h("div", { class: "notice row", "data-tone": "accent", hidden: "" }, this.#caption, remove);
+    box.after(this.#notice);
+    box.addEventListener("input", (event) => {
+      if (event instanceof InputEvent) this.#hold(undefined);
+    });
+    box.addEventListener("paste", (event) => {
+      const pasted = event.clipboardData?.getData("text/plain") ?? "";
+      if (pasted.length <= MAX_EDITABLE_BYTES && !box.readOnly) return;
+      event.preventDefault();
+      const kept = box.readOnly ? "" : box.value;
+      this.#enter(utf8(kept.slice(0, box.selectionStart) + pasted + kept.slice(box.selectionEnd)));
+    });
+  }
+
+  get bytes(): Uint8Array {
+    return this.#held ?? utf8(this.#box.value);
+  }
+
+  set bytes(bytes: Uint8Array) {
+    const large = bytes.length > MAX_EDITABLE_BYTES;
+    const shown = large ? bytes.subarray(0, PREVIEW_BYTES) : bytes;
+    this.#box.value = new TextDecoder("utf-8", { ignoreBOM: true }).decode(shown);
+    this.#box.readOnly = large;
+    const typed = utf8(this.#box.value);
+    const same = typed.length === bytes.length && typed.every((byte, at) => byte === bytes[at]);
+    this.#hold(same ? undefined : bytes);
+    const limit = large ? "Only the start is shown." : "Editing here gives them up.";
+    this.#caption.textContent = `Checking the exact ${bytes.length.toLocaleString("en")} bytes. ${limit}`;
+  }
+
+  #hold(bytes: Uint8Array | undefined): void {
+    this.#held = bytes;
+    this.#notice.hidden = !bytes;
+  }
+
+  /** As if the user had typed them. */
+  #enter(bytes: Uint8Array): void {
+    this.bytes = bytes;
+    this.#box.focus();
+    this.#box.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+}
+
+export function utf8(text: string): Uint8Array {
+  return new TextEncoder().encode(text);
+}
+
+/** Past this, laying the text out makes each keystroke lag. */
+const MAX_EDITABLE_BYTES = 65_536;
+const PREVIEW_BYTES = 4096;

@@ -1,0 +1,8 @@
+import { compile } from "../wasm.ts";
+import { judge, type Question } from "./judge.ts";
+
+addEventListener("message", ({ data }: MessageEvent<{ wasm: ArrayBuffer; question: Question }>) => {
+  compile(data.wasm)
+    .then(() => postMessage(judge(data.question)))
+    .catch(reportError);
+});
