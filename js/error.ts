@@ -37,6 +37,16 @@ export class VarcoError extends Error {
     super(message);
     this.code = code;
     this.status = answer.status;
-    Object.defineProperty(this, "answer", { value: answer });
+    Object.defineProperties(this, { answer: { value: answer }, [BRAND]: { value: true } });
+  }
+
+  /**
+   * A program can hold two copies of this class, as when a bundler takes both module formats.
+   * @internal
+   */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === "object" && value !== null && BRAND in value;
   }
 }
+
+const BRAND = Symbol.for("varco.error");

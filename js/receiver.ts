@@ -55,6 +55,7 @@ export function createReceiver<Name extends SchemeName>(options: ReceiverOptions
   const dedupDays = optional("dedupDays", options.dedupDays, count);
   const dedupSeconds = about("dedupDays", () => core().dedupSeconds(dedupDays));
   const ipHeader = optional("ipHeader", options.ipHeader, headerName);
+  const hasAllowlist = options.allowIps !== undefined;
   const gateHeaders = ["user-agent", "content-length", ...(ipHeader ? [ipHeader] : [])];
   const verifyToken = optional("verifyToken", options.verifyToken, text);
   if (verifyToken && !scheme.hasHandshake)
@@ -63,6 +64,8 @@ export function createReceiver<Name extends SchemeName>(options: ReceiverOptions
   async function receive(request: Incoming): Promise<Answer> {
     const [agent, declaredBytes, forwarded] = pickHeaders(request.headers, gateHeaders);
     const ip = ipHeader ? forwarded?.split(",").at(-1) : request.ip;
+    // No sender could ever pass, so a 403 would blame them for a fault of ours.
+    if (hasAllowlist && !ipHeader && !ip) throw misconfigured("allowIps: this server gives no address; set ipHeader");
     const handshake = route.get().admit(request.method, request.url, ip, agent, verifyToken, nowMs(now?.()));
     if (handshake) return JSON.parse(handshake);
 

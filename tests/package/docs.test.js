@@ -1,0 +1,74 @@
+// Runs every example in docs/package.md. Each names its file in a first-line comment.
+
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import { createSigner, generateSecret, schemeNamed } from "varco";
+import { freePort } from "../support/processes.js";
+import { startRedis } from "../support/redis.js";
+import { consumer, outcome, ROOT } from "./support.js";
+
+const page = readFileSync(join(ROOT, "docs/package.md"), "utf8");
+const examples = Object.fromEntries(
+  [...page.matchAll(/```[jt]s\n(.*)\n([\s\S]*?)```/g)].map(([, name, code]) => [name.slice(3), code]),
+);
+const secret = generateSecret();
+const env = { PATH: process.env.PATH, NODE_NO_WARNINGS: "1", SALA_SECRET: secret, APP_SECRET: secret };
+const PACKAGES = ["express", "fastify", "hono", "redis"];
+
+function event(scheme) {
+  const body = schemeNamed(scheme).sample({ id: "evt_1" });
+  const headers = { ...createSigner({ scheme, secrets: [secret] }).sign({ body }), "content-type": "application/json" };
+  return { method: "POST", headers, body };
+}
+
+async function serves(t, name, scheme, logged) {
+  const port = await freePort();
+  const cwd = consumer(t, { ...examples, [name]: examples[name].replace("3000", port) }, PACKAGES);
+  const child = spawn(process.execPath, [name], { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
+  t.after(() => child.kill());
+  const output = once(child.stdout, "data");
+  const post = () => fetch(`http://localhost:${port}/webhooks`, event(scheme)).then(outcome);
+  const onceUp = () => post().catch((error) => (child.exitCode === null ? sleep(50).then(onceUp) : assert.fail(error)));
+  assert.deepEqual([await onceUp(), await post(), `${await output}`], ["200 accepted", "200 duplicate", logged]);
+}
+
+async function run(t, args, moreEnv) {
+  const options = { cwd: consumer(t, examples, PACKAGES), env: { ...env, ...moreEnv } };
+  return (await promisify(execFile)(process.execPath, args, options)).stdout;
+}
+
+const CHECKS = {
+  "express.js": (t) => serves(t, "express.js", "gestionesala", "New booking res_204\n"),
+  "http.js": (t) => serves(t, "http.js", "standard-webhooks", "Handled evt_1\n"),
+  "fastify.js": (t) => serves(t, "fastify.js", "standard-webhooks", "Handled evt_1\n"),
+  async "hono.js"(t) {
+    const request = JSON.stringify(event("standard-webhooks"));
+    const script = `import app from "./hono.js"; console.log((await app.request("/webhooks", ${request})).status);`;
+    assert.equal(await run(t, ["--input-type=module", "-e", script]), "Handled evt_1\n200\n");
+  },
+  async "store.test.js"(t) {
+    const output = await run(t, ["--test-reporter=tap", "store.test.js"], { REDIS_URL: (await startRedis(t)).url });
+    assert.match(output, /^# pass [1-9]\d*\n# fail 0$/m);
+  },
+  async "verify.js"(t) {
+    const promised = [...examples["verify.js"].matchAll(/console\.log.* \/\/ (.*\n)/g)].map((match) => match[1]);
+    assert.equal(await run(t, ["verify.js"]), promised.join(""));
+  },
+};
+
+describe("docs/package.md", { concurrency: 2, timeout: 60_000 }, () => {
+  test("every example is run, or imported by one that is", () => {
+    const imported = (name) => Object.keys(CHECKS).some((user) => examples[user].includes(`"./${name}"`));
+    assert.deepEqual(
+      Object.keys(examples).filter((name) => !CHECKS[name] && !imported(name)),
+      [],
+    );
+  });
+  for (const [name, check] of Object.entries(CHECKS)) test(name, check);
+});
