@@ -31,14 +31,14 @@ export function summarise(samples: number[]): Figure {
 }
 
 /** Warms `call` up, and gives a rival that measures its microseconds over about `sliceMs`. */
-export function microseconds(call: () => unknown, sliceMs = 6): Rival {
+export function microseconds(call: () => unknown, sliceMs = 3): Rival {
   const time = (calls: number) => {
     const start = performance.now();
     for (let done = 0; done < calls; done++) call();
     return performance.now() - start;
   };
   let calls = 1;
-  for (let slices = 0; slices < 3; ) {
+  for (let slices = 0; slices < 5; ) {
     if (time(calls) < sliceMs * 0.7) calls *= 2;
     else slices++;
   }

@@ -14,7 +14,7 @@ import { eventBody, SECRET, signedHeaders } from "./events.ts";
 function throughput(store: Store, scheme: SchemeName, concurrency: number): Rival {
   const receiver = createReceiver({ scheme, secrets: [SECRET], store, onEvent() {} });
   return async () => {
-    const requests = Array.from({ length: 512 }, () => {
+    const requests = Array.from({ length: concurrency === 1 ? 200 : 1000 }, () => {
       const body = new Uint8Array(eventBody(1024, crypto.randomUUID()));
       return new Request("http://localhost/", { method: "POST", body, headers: signedHeaders(scheme, body) });
     });

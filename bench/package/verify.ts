@@ -67,7 +67,7 @@ for (const [label, form, sizes] of [
 ] as const) {
   for (const size of sizes) {
     const rivals = Object.entries(verifiers(size, form)).map(([name, call]) => [name, microseconds(call)]);
-    row(`${sizeLabel(size)}, ${label}`, await inTurns(Object.fromEntries(rivals), 13));
+    row(`${sizeLabel(size)}, ${label}`, await inTurns(Object.fromEntries(rivals), 25));
   }
 }
 

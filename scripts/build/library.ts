@@ -64,6 +64,8 @@ async function bundle(): Promise<void> {
   // For tools that cannot require an ES module, such as Jest. Node itself takes the one above.
   await build({ ...shared, outdir: "dist/cjs", format: "cjs" });
   writeFileSync("dist/cjs/package.json", '{ "type": "commonjs" }\n');
+  writeFileSync("dist/cjs/gateway.js", 'throw new Error("varco/gateway is a Worker: import it, and run wrangler");\n');
+  writeFileSync("dist/cjs/gateway.d.ts", "export {};\n");
 
   // workerd compiles no wasm from bytes, so its copy imports the file.
   const contents = 'import module from "./varco.wasm"; export const loadModule = () => module;';

@@ -1,16 +1,14 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import express from "express";
-import { chromium } from "playwright-core";
 import workerd from "workerd";
 import { OFFLINE_WRANGLER, WRANGLER } from "../../scripts/process.ts";
+import { launchBrowser, serveFolder } from "../support/browser.js";
 import { freePort, startProcess } from "../support/processes.js";
-import { consumer, listen, ROOT } from "./support.js";
+import { consumer, ROOT } from "./support.js";
 
 const cases = readFileSync(join(ROOT, "tests/vectors/cases.json"), "utf8");
 const PASSED = { cases: JSON.parse(cases).length, failures: [] };
@@ -71,9 +69,9 @@ test("the vectors pass in Chromium, through a Vite build that has no warnings ab
   assert.doesNotMatch(stdout + stderr, /externalized|node:/);
   assert.equal(readdirSync(join(cwd, "dist/assets")).length, 1);
 
-  const url = await listen(t, createServer(express().use(express.static(join(cwd, "dist")))));
-  const executablePath = process.env.CHROMIUM || (await run("sh", ["-c", "command -v chromium"])).trim();
-  const browser = await chromium.launch({ executablePath });
+  const { url, close } = await serveFolder(join(cwd, "dist"));
+  t.after(close);
+  const browser = await launchBrowser();
   t.after(() => browser.close());
   const page = await browser.newPage();
   await page.goto(url);

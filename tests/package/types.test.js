@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
@@ -63,6 +63,7 @@ createReceiver({ scheme: "stripe", secrets: ["s"], onEvent() {} });
 function passes(script, args, cwd) {
   const { status, stdout, stderr } = spawnSync(process.execPath, [join(ROOT, script), ...args], { cwd });
   assert.equal(status, 0, `${stdout}${stderr}`);
+  return `${stdout}`;
 }
 
 const TSC = "node_modules/typescript/bin/tsc";
@@ -76,6 +77,15 @@ test("the types narrow on the event's type, and fit the frameworks, from either 
 
 test("the main entry's types stand without Node's", (t) => {
   passes(TSC, [...STRICT, "main.ts"], consumer(t, { "main.ts": 'export * from "varco";' }));
+});
+
+test("publint and attw find nothing", (t) => {
+  // A copy without scripts, so that packing it does not rebuild dist/ under the other tests.
+  const { scripts: _, ...manifest } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const cwd = consumer(t, { "package.json": JSON.stringify(manifest) });
+  cpSync(join(ROOT, "dist"), join(cwd, "dist"), { recursive: true });
+  assert.match(passes("node_modules/.bin/publint", ["--strict", "--pack=npm"], cwd), /All good/);
+  assert.match(passes("node_modules/.bin/attw", ["--pack"], cwd), /No problems found/);
 });
 
 test("the package has no dependencies, and its wasm is under 100 KB gzipped", () => {
