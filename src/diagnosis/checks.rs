@@ -11,7 +11,7 @@ type Judgement = (State, String);
 pub(super) fn list(facts: &Facts, verdict: Result<&Verified, &Error>) -> Vec<Check> {
     let check = |name, (state, detail)| Check { name, state, detail };
     vec![
-        check("Secret", secret(facts)),
+        check("Secret format", secret(facts)),
         check("Size", size(facts)),
         check("Timestamp", timestamp(facts)),
         check("Signed fields", signed_fields(facts)),

@@ -1,6 +1,7 @@
 import { toCurl } from "../../js/diagnose.ts";
 import { createSigner, generateSecret, publicKey, schemeNamed, schemes } from "../../js/index.ts";
 import { byId, fill, messageOf } from "../shared/dom.ts";
+import { ExactField, utf8 } from "./exact-field.ts";
 import type { Capture } from "./verify/examples.ts";
 
 export function startSign(openInVerify: (capture: Capture) => void): void {
@@ -9,7 +10,7 @@ export function startSign(openInVerify: (capture: Capture) => void): void {
   const url = byId("sign-url", HTMLInputElement);
   const secret = byId("sign-secret", HTMLInputElement);
   const shownKey = byId("public-key", HTMLInputElement);
-  const body = byId("sign-body", HTMLTextAreaElement);
+  const body = new ExactField(byId("sign-body", HTMLTextAreaElement));
   const command = byId("command", HTMLElement);
   const problem = byId("sign-error", HTMLElement);
   const status = byId("copied", HTMLElement);
@@ -20,7 +21,7 @@ export function startSign(openInVerify: (capture: Capture) => void): void {
 
   function sign(): string {
     const { name, contentType } = scheme();
-    const message = { url: url.value.trim(), body: body.value };
+    const message = { url: url.value.trim(), body: body.bytes };
     const signed = createSigner({ scheme: name, secrets: [secret.value] }).sign({ ...message, type: type.value });
     shownKey.value = publicKey(name, secret.value) ?? "";
     return toCurl({ ...message, headers: { "content-type": contentType, ...signed } });
@@ -53,7 +54,7 @@ export function startSign(openInVerify: (capture: Capture) => void): void {
   }
 
   function chooseEvent(): void {
-    body.value = scheme().sample({ type: type.value });
+    body.bytes = utf8(scheme().sample({ type: type.value }));
   }
 
   function chooseSender(): void {

@@ -1,7 +1,7 @@
 import { senderNext } from "../../../js/diagnose.ts";
 import { schemeNamed } from "../../../js/index.ts";
 import { button, byId, type Child, fill, h, press } from "../../shared/dom.ts";
-import { answerSection, toneOf } from "../http.ts";
+import { answerSection, section, toneOf } from "../parts.ts";
 import { type Moment, play } from "./play.ts";
 import { STORIES, type Step, type Story } from "./stories.ts";
 
@@ -63,8 +63,6 @@ function drawing({ step, atS, exchange }: Moment): Child[] {
 }
 
 function evidence(story: Story, { step, exchange, handled }: Moment): Child[] {
-  const section = (title: string, content: Child) =>
-    h("div", { class: "stack tight" }, h("h3", { class: "eyebrow" }, title), content);
   const total = h(
     "p",
     { id: "handled", class: "notice", "data-tone": "accent" },
@@ -81,7 +79,7 @@ function evidence(story: Story, { step, exchange, handled }: Moment): Child[] {
     h(
       "li",
       { class: "row spread" },
-      h("code", {}, key),
+      ...describe(key),
       h("span", { class: "badge", "data-tone": seen ? "warn" : "good" }, seen ? "seen before" : "new"),
     ),
   );
@@ -103,8 +101,21 @@ function byAttacker(step: Step): boolean {
   return step.act === "replay" || step.act === "forge";
 }
 
-/** As on a stopwatch, and in days and hours past the first day. */
+/** The kind of a store key, and what it holds. */
+function describe(key: string): Child[] {
+  const [, , prefix, ...rest] = key.split(":");
+  const kind = { n: "Nonce", f: "Fingerprint" }[prefix ?? ""] ?? "Event id";
+  return [h("strong", {}, kind), h("code", {}, rest.join(":"))];
+}
+
+/** In its two largest units. */
 function elapsed(seconds: number): string {
-  if (seconds >= 86_400) return `${Math.floor(seconds / 86_400)}d ${Math.floor(seconds / 3600) % 24}h`;
-  return new Date(seconds * 1000).toISOString().slice(seconds < 3600 ? 14 : 12, 19);
+  const counts = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
+  const parts = Object.entries(counts).filter(([, count]) => count >= 1);
+  return (
+    parts
+      .slice(0, 2)
+      .map(([unit, count]) => Math.floor(count) + unit)
+      .join(" ") || "0s"
+  );
 }

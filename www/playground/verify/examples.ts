@@ -1,7 +1,7 @@
 // Requests to try. Each is signed when it is chosen, and then damaged in one way.
 
 import { createSigner, generateSecret, type SchemeName, schemeNamed } from "../../../js/index.ts";
-import { headerLines } from "../http.ts";
+import { headerLines } from "../parts.ts";
 
 /** What the Verify view is filled in with. */
 export interface Capture {

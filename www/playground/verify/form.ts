@@ -2,8 +2,8 @@
 
 import { parseRequest } from "../../../js/diagnose.ts";
 import { byId, press } from "../../shared/dom.ts";
-import { headerLines } from "../http.ts";
-import { ExactField, utf8 } from "./exact-field.ts";
+import { ExactField, utf8 } from "../exact-field.ts";
+import { headerLines } from "../parts.ts";
 
 export class RequestForm {
   #request = new ExactField(byId("request", HTMLTextAreaElement));

@@ -1,7 +1,7 @@
 import type { Diagnosis } from "../../../js/diagnose.ts";
 import { schemeNamed } from "../../../js/index.ts";
 import { byId, type Child, fill, h } from "../../shared/dom.ts";
-import { answerSection } from "../http.ts";
+import { answerSection, section } from "../parts.ts";
 import type { Judgement } from "./judge.ts";
 
 export function showResult({ outcome, notes }: Judgement): void {
@@ -49,10 +49,6 @@ function findings(diagnosis: Diagnosis): Child[] {
     answerSection("The gateway would answer", answer, senderNext),
     signedMessage.length > 0 && section("Signed message", message(signedMessage)),
   ];
-}
-
-function section(title: string, content: Child): HTMLElement {
-  return h("div", { class: "stack tight" }, h("h3", { class: "eyebrow" }, title), content);
 }
 
 function checkItem({ name, state, detail }: Diagnosis["checks"][number]): HTMLElement {

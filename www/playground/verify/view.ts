@@ -1,7 +1,7 @@
 import { type SchemeName, schemeNamed, schemes } from "../../../js/index.ts";
 import { button, byId, fill, h, press } from "../../shared/dom.ts";
+import { utf8 } from "../exact-field.ts";
 import { createAsker } from "./ask.ts";
-import { utf8 } from "./exact-field.ts";
 import { type Capture, capture, EXAMPLES } from "./examples.ts";
 import { RequestForm } from "./form.ts";
 import type { Judgement, Question } from "./judge.ts";
@@ -19,7 +19,7 @@ export function startVerify(wasm: ArrayBuffer): (capture: Capture) => void {
   const detected = new Option("", "");
   const form = new RequestForm(edited, (outcome) => show({ notes: [], outcome }));
   const ask = createAsker(wasm, show);
-  let example: { head: string; signedAt: Date } | undefined;
+  let example: { signature: string; signedAt: Date } | undefined;
 
   function show(judgement: Judgement): void {
     const { suggested, pastedUrl, outcome } = judgement;
@@ -33,8 +33,9 @@ export function startVerify(wasm: ArrayBuffer): (capture: Capture) => void {
   function update(): void {
     const request = form.read();
     // The clock stands still for an example, which would otherwise go stale while it is studied.
-    const isExample = example && new TextDecoder().decode(request.text.subarray(0, 2000)).includes(example.head);
+    const isExample = example && new TextDecoder().decode(request.text.subarray(0, 2000)).includes(example.signature);
     result.ariaBusy = "true";
+    delete result.dataset.verdict;
     ask({
       ...request,
       secret: secret.value,
@@ -64,7 +65,7 @@ export function startVerify(wasm: ArrayBuffer): (capture: Capture) => void {
     const choose = () => {
       const signedAt = new Date();
       const given = capture(chosen, signedAt);
-      example = { head: given.request.match(/^.*signature.*$/m)?.[0] ?? given.request, signedAt };
+      example = { signature: given.request.match(/^.*signature.*$/m)?.[0] ?? given.request, signedAt };
       load(given, chip);
     };
     const chip = button({ class: "chip" }, choose, chosen.label);

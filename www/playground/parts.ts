@@ -1,5 +1,7 @@
+// What more than one view shows.
+
 import type { Answer } from "../../js/index.ts";
-import { h } from "../shared/dom.ts";
+import { type Child, h } from "../shared/dom.ts";
 
 export function headerLines(headers: Record<string, string>): string {
   return Object.entries(headers)
@@ -10,6 +12,10 @@ export function headerLines(headers: Record<string, string>): string {
 export function toneOf(status: number): string {
   if (status < 300) return "good";
   return status < 500 ? "bad" : "warn";
+}
+
+export function section(title: string, content: Child): HTMLElement {
+  return h("div", { class: "stack tight" }, h("h3", { class: "eyebrow" }, title), content);
 }
 
 /** An answer, and what its recipient does next. */

@@ -1,4 +1,4 @@
-import { button, h } from "../../shared/dom.ts";
+import { button, h } from "../shared/dom.ts";
 
 /** A text box that can stand for bytes which it cannot hold: CRs, invalid UTF-8, or just too many. */
 export class ExactField {
@@ -13,7 +13,9 @@ export class ExactField {
     this.#notice = h("div", { class: "notice row", "data-tone": "accent", hidden: "" }, this.#caption, remove);
     box.after(this.#notice);
     box.addEventListener("input", (event) => {
-      if (event instanceof InputEvent) this.#hold(undefined);
+      if (!(event instanceof InputEvent)) return;
+      this.#hold(undefined);
+      if (box.value.length > MAX_EDITABLE_BYTES) this.bytes = utf8(box.value);
     });
     box.addEventListener("paste", (event) => {
       const pasted = event.clipboardData?.getData("text/plain") ?? "";
@@ -37,7 +39,7 @@ export class ExactField {
     const same = typed.length === bytes.length && typed.every((byte, at) => byte === bytes[at]);
     this.#hold(same ? undefined : bytes);
     const limit = large ? "Only the start is shown." : "Editing here gives them up.";
-    this.#caption.textContent = `Checking the exact ${bytes.length.toLocaleString("en")} bytes. ${limit}`;
+    this.#caption.textContent = `Using the exact ${bytes.length.toLocaleString("en")} bytes. ${limit}`;
   }
 
   #hold(bytes: Uint8Array | undefined): void {

@@ -1,0 +1,2 @@
+// The package's sources use Node's Buffer and hashing where a host has them.
+/// <reference types="node" />
