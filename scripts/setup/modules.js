@@ -7,7 +7,8 @@ export function ensureModules() {
     console.error("Installing the npm packages");
     // When Varco is being installed from git, that install's settings are in the environment.
     const here = ["--include=dev", "--include=optional", "--global=false", "--dry-run=false"];
-    if (!succeeds("npm", ["ci", ...here, "--no-audit", "--no-fund"])) throw new Error("`npm ci` failed; see above.");
+    if (!succeeds("npm", ["ci", ...here, "--prefer-offline", "--no-audit", "--no-fund"]))
+      throw new Error("`npm ci` failed; see above.");
   }
   // npx looks here first, so `npx wrangler` works even where the machine's Node is too old for it.
   if (existsSync(".toolchain/bin/node") && !existsSync("node_modules/.bin/node")) {

@@ -72,8 +72,13 @@ test("from a git URL: it builds itself, and verifies", async (t) => {
     await succeed("git", [...settings, ...args], { cwd: repository });
   }
 
-  // Compiled dependencies are kept between runs.
-  const env = { ...SHELL, CARGO_TARGET_DIR: join(ROOT, "target/git-install") };
+  // For speed, compiled dependencies are kept between runs, and the optimiser does less.
+  const env = {
+    ...SHELL,
+    CARGO_TARGET_DIR: join(ROOT, "target/git-install"),
+    CARGO_PROFILE_RELEASE_LTO: "off",
+    CARGO_PROFILE_RELEASE_INCREMENTAL: "true",
+  };
   await succeed("npm", ["install", "--prefer-offline", `git+file://${repository}`], { cwd, env });
   assert.equal(await succeed("node", ["verify.mjs"], { cwd }), "evt_installed");
   assert.match(await succeed("npx", ["--no", "varco", "secret"], { cwd, env }), /^whsec_/);

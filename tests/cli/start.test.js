@@ -47,7 +47,7 @@ test("the demo tours each route, serves its pages, and leaves nothing running", 
 
   // To the one process, which is harder than Ctrl-C: that reaches the whole group.
   demo.child.kill("SIGINT");
-  await until("every process to end", () => !demo.signalGroup(0), 20);
+  await until("every process to end", () => demo.child.exitCode !== null && !demo.hasProcesses(), 20);
   assert.equal(demo.child.exitCode, 0);
 });
 

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -84,13 +84,8 @@ export function background(t, program, args, options) {
   const job = {
     child,
     output: "",
-    signalGroup(signal) {
-      try {
-        return process.kill(-child.pid, signal);
-      } catch {
-        return false;
-      }
-    },
+    /** One that has ended and waits to be reaped does not count. */
+    hasProcesses: () => RegExp(`^ *${child.pid} +[^Z ]`, "m").test(execFileSync("ps", ["-Ao", "pgid=,stat="])),
     /** Waits for the output to match. */
     says: (pattern) =>
       until(
@@ -103,6 +98,6 @@ export function background(t, program, args, options) {
       ),
   };
   for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (job.output += chunk));
-  t.after(() => job.signalGroup("SIGKILL"));
+  t.after(() => job.hasProcesses() && process.kill(-child.pid, "SIGKILL"));
   return job;
 }
