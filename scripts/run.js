@@ -3,11 +3,11 @@ import { spawn } from "node:child_process";
 import { realpathSync } from "node:fs";
 import { ensureModules } from "./setup/modules.js";
 import { ensureTools, useToolchain } from "./setup/toolchain.js";
-import { BUILD_TOOLS, LINT_TOOLS, TEST_TOOLS } from "./setup/tools.js";
+import { BUILD_TOOLS, LINT_TOOLS, REDIS, TEST_TOOLS } from "./setup/tools.js";
 
 /** @type {Record<string, import("./setup/tools.js").Tool[]>} */
 const TASKS = {
-  bench: BUILD_TOOLS,
+  bench: [...BUILD_TOOLS, REDIS],
   build: BUILD_TOOLS,
   ci: [...BUILD_TOOLS, ...LINT_TOOLS, ...TEST_TOOLS],
   deploy: BUILD_TOOLS,

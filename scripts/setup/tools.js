@@ -13,6 +13,8 @@ import { existsSync } from "node:fs";
  * @property {string} byHand What to tell someone for whom none of those works.
  */
 
+export const CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
+
 const WASM = "wasm32-unknown-unknown";
 const CONDA_RUST = {
   folder: "rust",
@@ -60,9 +62,14 @@ export const LINT_TOOLS = [
   },
 ];
 
+export const REDIS = program(
+  "redis-server",
+  "run `sudo apt-get install redis-server`, or on macOS `brew install redis`",
+);
+
 /** @type {Tool[]} */
 export const TEST_TOOLS = [
-  program("redis-server", "run `sudo apt-get install redis-server`, or on macOS `brew install redis`"),
+  REDIS,
   program("bun", "install it from https://bun.sh"),
   program("deno", "install it from https://deno.com"),
   {
@@ -73,7 +80,7 @@ export const TEST_TOOLS = [
   },
   {
     title: "Chromium",
-    isReady: () => runs(process.env.CHROMIUM || "chromium"),
+    isReady: () => (process.env.CHROMIUM ? [process.env.CHROMIUM] : CHROMIUM_NAMES).some(runs),
     apt: "chromium",
     byHand: "run `sudo apt-get install chromium`, or set CHROMIUM to the path of Chromium or Chrome",
   },

@@ -1,18 +1,17 @@
-import { readdirSync } from "node:fs";
+import { globSync } from "node:fs";
 import { node, OFFLINE_WRANGLER, run, WRANGLER } from "../process.ts";
 
 Object.assign(process.env, OFFLINE_WRANGLER);
-const FUZZ = "--manifest-path=fuzz/Cargo.toml";
+// The workspace, and any crate beside it, such as the fuzz targets.
+const manifests = globSync(["Cargo.toml", "*/Cargo.toml"]).map((path) => `--manifest-path=${path}`);
 
 step("Formatting and JavaScript lints");
-run("cargo", "fmt", "--all", "--check");
-run("cargo", "fmt", FUZZ, "--check");
+for (const manifest of manifests) run("cargo", "fmt", manifest, "--all", "--check");
 run("node_modules/.bin/biome", "ci", "--error-on-warnings");
 
 step("Clippy");
-clippy("--workspace", "--all-targets", "--all-features");
+for (const manifest of manifests) clippy(manifest, "--workspace", "--all-targets", "--all-features");
 clippy("--workspace", "--exclude=varco-bindgen", "--all-features", "--target=wasm32-unknown-unknown");
-clippy(FUZZ, "--all-targets", "--target-dir=target");
 
 step("The core without std");
 node("scripts/no-std.ts");
@@ -22,7 +21,7 @@ step("Build");
 node("scripts/build.ts");
 
 step("Types");
-const projects = readdirSync(".").filter((name) => /^tsconfig(?!\.base).*\.json$/.test(name));
+const projects = globSync("tsconfig*.json").filter((name) => name !== "tsconfig.base.json");
 for (const project of projects) run("node_modules/.bin/tsc", "--project", project);
 
 step("The gateway's bundle");
@@ -36,5 +35,5 @@ function step(title: string): void {
 }
 
 function clippy(...args: string[]): void {
-  run("cargo", "clippy", "--locked", ...args, "--", "-D", "warnings");
+  run("cargo", "clippy", "--locked", "--target-dir=target", ...args, "--", "-D", "warnings");
 }
