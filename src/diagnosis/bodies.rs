@@ -54,6 +54,9 @@ fn line_ends(body: &[u8], visit: Visit) -> ControlFlow<()> {
     let lines = body.split_inclusive(|byte| *byte == b'\n').map(|line| {
         line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line)
     });
+    if !body.contains(&b'\n') {
+        return ControlFlow::Continue(());
+    }
     for (end, name) in [(&b"\r\n"[..], "CRLF"), (b"\n", "LF")] {
         let mut ended = Vec::with_capacity(body.len());
         lines.clone().for_each(|line| [line, end].iter().for_each(|part| ended.extend(*part)));
@@ -129,6 +132,10 @@ fn json(body: &[u8], visit: Visit) -> ControlFlow<()> {
         visit(&inside, &|| {
             cause("The body here is one JSON string, and the signature matches what is inside it.")
         })?;
+    }
+    // By far the most common, so it does not wait for the escapes.
+    if let Some(compact) = held.laid_out(Layout::Compact) {
+        visit(&compact, &|| cause("The signature matches the same JSON written compactly."))?;
     }
     let mut spellings = Vec::from([(String::from(held.text()), "")]);
     for (escapes, name) in ESCAPES {

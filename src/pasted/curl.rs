@@ -101,7 +101,8 @@ impl Reader {
             }
             ("user-agent", _) => self.pasted.add_header("user-agent", &text())?,
             ("url", _) if self.pasted.url.as_ref().is_none_or(|url| !url.contains("://")) => {
-                self.pasted.url = Some(text().into());
+                // Chrome escapes the brackets that curl would take for a pattern.
+                self.pasted.url = Some(text().replace('\\', ""));
             }
             _ => {}
         }

@@ -68,6 +68,7 @@ fn curl_in_each_dialect() {
     ] {
         assert_reads(command, Some("https://h.example/"), BODY);
     }
+    assert_eq!(parse(r"curl 'http://h/?a\[\]=1'").url.unwrap(), "http://h/?a[]=1");
     let form = parse("curl -u a:b -d x=1 --data-urlencode 'Body=a b&c' http://h");
     assert_eq!(form.body, b"x=1&Body=a+b%26c");
     assert_eq!(form.header_list().get("authorization"), Some("Basic YTpi"));
