@@ -11,7 +11,7 @@ test("every command that the help lists has help of its own", async () => {
   for (const name of names) {
     const help = await varco([name, "--help"]);
     assert.equal(help.code, 0);
-    assert.match(help.stdout, RegExp(`^Usage: varco ${name}[sS]*--json[sS]*Examples:`));
+    assert.match(help.stdout, RegExp(`^Usage: varco ${name}.*--json.*Examples:`, "s"));
   }
 });
 
