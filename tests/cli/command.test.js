@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { createSigner, createVerifier, schemes } from "varco";
-import { varco, varcoJson } from "./support.js";
+import { ROOT, varco, varcoJson } from "./support.js";
 
 test("every command that the help lists has help of its own", async () => {
   const { code, stdout } = await varco(["--help"]);
@@ -13,6 +15,13 @@ test("every command that the help lists has help of its own", async () => {
     assert.equal(help.code, 0);
     assert.match(help.stdout, RegExp(`^Usage: varco ${name}.*--json.*Examples:`, "s"));
   }
+});
+
+test("the docs' examples use commands and options that exist", async () => {
+  const docs = ["cli.md", "deploy.md"].map((page) => readFileSync(join(ROOT, "docs", page), "utf8")).join("\n");
+  const examples = [...docs.matchAll(/^(?:npx )?varco ([^#\n]+)/gm)].map(([, line]) => line.trim().split(/ +/));
+  assert.ok(examples.length >= 6);
+  for (const args of examples) assert.equal((await varco([...args, "--help"])).code, 0, args.join(" "));
 });
 
 test("a mistake in the arguments is named, and exits with 2", async () => {

@@ -43,6 +43,7 @@ test("the demo tours each route, serves its pages, and leaves nothing running", 
     assert.ok(secrets[name].length > 40 && !demo.output.includes(secrets[name]), name);
   }
   assert.equal(await (await fetch(playground)).text(), readFileSync(join(ROOT, "dist/www/index.html"), "utf8"));
+  assert.match((await fetch(consolePage)).headers.get("content-type"), /^text\/html/);
   assert.equal((await fetch(`${playground}..%2f..%2f.dev.vars`)).status, 404);
 
   // To the one process, which is harder than Ctrl-C: that reaches the whole group.
