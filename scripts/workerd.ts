@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join, relative } from "node:path";
+import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 
 export interface WorkerOptions {
@@ -18,14 +19,14 @@ export interface WorkerOptions {
   services?: Record<string, string>;
   port?: number;
   compatibilityDate?: string;
-  /** For a debugger, on loopback. */
-  inspectorPort?: number;
+  /** Opens V8's inspector on loopback, and exposes `gc`. */
+  inspect?: boolean;
 }
 
 export interface RunningWorker {
   url: string;
   port: number;
-  pid: number;
+  inspectorPort: number | undefined;
   logFile: string;
   /** Sends SIGKILL, so nothing is flushed. */
   kill(): Promise<void>;
@@ -37,12 +38,12 @@ export const GATEWAY_MODULES = {
 };
 
 export async function startWorkerd(options: WorkerOptions): Promise<RunningWorker> {
-  const { folder, inspectorPort } = options;
+  const { folder, inspect } = options;
   mkdirSync(join(folder, "objects"), { recursive: true });
   writeFileSync(join(folder, "config.capnp"), configuration(options));
   const logFile = join(folder, "log");
   const log = openSync(logFile, "a");
-  const inspector = inspectorPort === undefined ? [] : [`--inspector-addr=127.0.0.1:${inspectorPort}`];
+  const inspector = inspect ? ["--inspector-addr=127.0.0.1:0"] : [];
   const child = spawn(WORKERD, ["serve", "config.capnp", "--control-fd=3", ...inspector], {
     cwd: folder,
     stdio: ["ignore", log, log, "pipe"],
@@ -52,10 +53,12 @@ export async function startWorkerd(options: WorkerOptions): Promise<RunningWorke
   const killNow = () => child.kill("SIGKILL");
   process.on("exit", killNow);
 
+  let inspectorPort: number | undefined;
   const port = await new Promise<number>((resolve, reject) => {
-    (child.stdio[3] as Readable).on("data", (data) => {
-      const listening = /"socket":"http","port":(\d+)/.exec(String(data));
-      if (listening) resolve(Number(listening[1]));
+    createInterface(child.stdio[3] as Readable).on("line", (line) => {
+      const { event, port } = JSON.parse(line);
+      if (event === "listen-inspector") inspectorPort = port;
+      if (event === "listen") resolve(port);
     });
     exited.then(() => reject(new Error(`workerd did not start:\n${readFileSync(logFile, "utf8").slice(-2000)}`)));
   });
@@ -64,10 +67,11 @@ export async function startWorkerd(options: WorkerOptions): Promise<RunningWorke
     killNow();
     await exited;
   };
-  return { url: `http://127.0.0.1:${port}`, port, pid: child.pid ?? 0, logFile, kill };
+  return { url: `http://127.0.0.1:${port}`, port, inspectorPort, logFile, kill };
 }
 
-function configuration({ folder, modules, env, services = {}, port = 0, compatibilityDate }: WorkerOptions): string {
+function configuration(options: WorkerOptions): string {
+  const { folder, modules, env, services = {}, port = 0, compatibilityDate, inspect } = options;
   const quote = JSON.stringify;
   const moduleList = Object.entries(modules).map(
     ([name, file]) =>
@@ -88,6 +92,7 @@ function configuration({ folder, modules, env, services = {}, port = 0, compatib
   );
   return `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
+  v8Flags = ${quote(inspect ? ["--expose-gc", "--no-concurrent-array-buffer-sweeping"] : [])},
   sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "main")],
   services = [
     ${externals.join("\n")}

@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { InboxCore, UploadsCore } from "../generated/varco_gateway.js";
 import { Courier } from "./courier.ts";
-import { type Answer, type Env, isolateFor, type Reply } from "./isolate.ts";
+import { type Answer, type Env, isolateFor } from "./isolate.ts";
 import { BodyReader } from "./upload.ts";
 
 let calls: BodyReader | undefined;
@@ -14,13 +14,12 @@ export class Inbox extends DurableObject<Env> {
 
   override async fetch(request: Request): Promise<Response> {
     const core = this.#core ?? this.#start(await this.ctx.storage.getAlarm());
+    // The invocation before this one makes no more requests.
+    this.#invocations++;
+    core.invoked();
     calls ??= new BodyReader(new UploadsCore(true));
     return calls.use(request, MAX_CALL_BYTES, (bytes) => {
-      if (!(bytes instanceof Uint8Array)) {
-        const { answer }: Reply = JSON.parse(isolateFor(this.env).edge.unavailable());
-        return new Response(answer.body, answer);
-      }
-      const reply = core.call(bytes);
+      const reply = core.call(bytes instanceof Uint8Array ? bytes : new Uint8Array());
       this.ctx.waitUntil(this.#drive(core));
       const end = reply.indexOf("\n");
       const head: Answer = JSON.parse(reply.slice(0, end));

@@ -1,7 +1,6 @@
 // Reads request bodies piece by piece, within the memory that Rust grants.
 
-import type { UploadsCore } from "../generated/varco_gateway.js";
-import { join } from "./bytes.ts";
+import { UploadsCore } from "../generated/varco_gateway.js";
 
 /** A body that was too long, broke off, or had to make room. */
 export interface Unread {
@@ -11,6 +10,7 @@ export interface Unread {
 
 export class BodyReader {
   readonly #budget: UploadsCore;
+  readonly #openingBytes = UploadsCore.openingBytes();
   readonly #evictors = new Map<number, () => void>();
 
   constructor(budget: UploadsCore) {
@@ -18,60 +18,52 @@ export class BodyReader {
   }
 
   /** The body counts against the budget until `consume` is done with it. */
-  async use<T>(request: Request, maxBytes: number, consume: (body: Uint8Array | Unread) => T | Promise<T>): Promise<T> {
-    const declared = Number(request.headers.get("content-length") ?? Infinity);
+  use<T>(request: Request, maxBytes: number, consume: (body: Uint8Array | Unread) => T | Promise<T>): Promise<T> {
+    const declared = Number(request.headers.get("content-length")) || Infinity;
     if (declared <= UNCOUNTED_BYTES || !request.body) {
       const whole = (buffer: ArrayBuffer) => consume(new Uint8Array(buffer));
       return request.arrayBuffer().then(whole, () => consume({ readBytes: 0, shed: false }));
     }
     const id = this.#budget.open();
-    try {
-      return await consume(await this.#read(id, request.body, maxBytes, declared));
-    } finally {
+    const body = this.#read(id, request.body, Math.min(declared, maxBytes));
+    return body.then(consume).finally(() => {
       this.#evictors.delete(id);
       this.#budget.close(id);
-    }
-  }
-
-  async #read(id: number, body: ReadableStream, maxBytes: number, declared: number): Promise<Uint8Array | Unread> {
-    const reader = body.getReader({ mode: "byob" });
-    const pieces: Uint8Array[] = [];
-    let interrupt = () => {};
-    // Another request runs this. It may free memory and settle a promise, but not touch the stream.
-    this.#evictors.set(id, () => {
-      pieces.length = 0;
-      interrupt();
     });
-
-    let readBytes = 0;
-    // One byte more than is expected shows whether the body ends there.
-    const limit = (declared < maxBytes ? declared : maxBytes) + 1;
-    for (let ended = false; !ended; ) {
-      const left = (readBytes < limit ? limit : maxBytes + 1) - readBytes;
-      const size = Math.min(left, readBytes === 0 ? FIRST_PIECE_BYTES : PIECE_BYTES);
-      if (size === 0) return { readBytes, shed: false };
-      if (!(await this.#roomFor(id, readBytes + size, size === left))) return { readBytes, shed: true };
-      const piece = await new Promise<Uint8Array | "evicted" | "broken">((resolve) => {
-        interrupt = () => resolve("evicted");
-        reader.readAtLeast(size, new Uint8Array(size)).then(
-          ({ value }) => resolve(value ?? new Uint8Array()),
-          () => resolve("broken"),
-        );
-      });
-      if (piece === "broken" || piece === "evicted" || !this.#evictors.has(id)) {
-        return { readBytes, shed: piece !== "broken" };
-      }
-      pieces.push(piece);
-      readBytes += piece.length;
-      ended = piece.length < size;
-    }
-    this.#budget.complete(id);
-    return join(pieces.splice(0));
   }
 
-  async #roomFor(id: number, bytes: number, last: boolean): Promise<boolean> {
+  async #read(id: number, stream: ReadableStream, expectedBytes: number): Promise<Uint8Array | Unread> {
+    const reader = stream.getReader({ mode: "byob" });
+    let body: Uint8Array = new Uint8Array();
+    // One byte more than is expected shows whether the body ends there.
+    for (const room of [Math.min(this.#openingBytes, expectedBytes + 1), expectedBytes + 1]) {
+      while (body.length < room) {
+        const readBytes = body.length;
+        if (!(await this.#roomFor(id, room))) return { readBytes, shed: true };
+        if (body.buffer.byteLength < room) body = grown(body, room);
+        const size = Math.min(PIECE_BYTES, room - readBytes);
+        const piece = await new Promise<Uint8Array | undefined | "evicted">((resolve) => {
+          // Another request calls this. It may settle a promise, but not touch the stream.
+          this.#evictors.set(id, () => resolve("evicted"));
+          reader.readAtLeast(size, new Uint8Array(body.buffer, readBytes, size)).then(
+            ({ value }) => resolve(value),
+            () => resolve(undefined),
+          );
+        });
+        if (!(piece instanceof Uint8Array)) return { readBytes, shed: piece === "evicted" };
+        body = new Uint8Array(piece.buffer, 0, readBytes + piece.length);
+        if (piece.length < size) {
+          this.#budget.complete(id);
+          return body;
+        }
+      }
+    }
+    return { readBytes: body.length, shed: false };
+  }
+
+  async #roomFor(id: number, bytes: number): Promise<boolean> {
     for (;;) {
-      const grant = this.#budget.ask(id, bytes, last);
+      const grant = this.#budget.ask(id, bytes);
       if (grant === "wait") await scheduler.wait(POLL_MS);
       else if (typeof grant === "string") return grant === "go";
       else {
@@ -82,8 +74,14 @@ export class BodyReader {
   }
 }
 
+/** The same bytes, at the start of a larger buffer. */
+function grown(bytes: Uint8Array, room: number): Uint8Array {
+  const larger = new Uint8Array(new ArrayBuffer(room), 0, bytes.length);
+  larger.set(bytes);
+  return larger;
+}
+
 /** No more than the request's own headers may take. */
 const UNCOUNTED_BYTES = 32 << 10;
-const FIRST_PIECE_BYTES = 96 << 10;
 const PIECE_BYTES = 256 << 10;
 const POLL_MS = 10;

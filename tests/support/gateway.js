@@ -37,7 +37,7 @@ export async function startGateway(t, options = {}) {
       await worker?.kill();
       agent.destroy();
       options = { ...options, ...changes };
-      const { services, compatibilityDate, inspectorPort } = options;
+      const { services, compatibilityDate, inspect } = options;
       const modules = options.instrumented ? INSTRUMENTED : GATEWAY_MODULES;
       const env = environment(options, origin);
       worker = await startWorkerd({
@@ -46,10 +46,15 @@ export async function startGateway(t, options = {}) {
         env,
         services,
         compatibilityDate,
-        inspectorPort,
+        inspect,
         port: worker?.port,
       });
-      Object.assign(gateway, { url: worker.url, port: worker.port, pid: worker.pid, kill: worker.kill });
+      Object.assign(gateway, {
+        url: worker.url,
+        port: worker.port,
+        inspectorPort: worker.inspectorPort,
+        kill: worker.kill,
+      });
     },
     /** Gives `{ status, headers, text, json }`. A header that is undefined is left out. */
     send: ({ route, body, headers = {}, method = "POST" }, path = `/${route}`) =>

@@ -5,7 +5,7 @@ import { wasmBytes } from "./catch-wasm.js";
 import gateway, { Inbox as RealInbox } from "./gateway.js";
 
 const realNow = Date.now;
-const controls = { offsetMs: 0, frozenMs: null, failSql: null, hangMs: 0, dropAlarms: false };
+const controls = { offsetMs: 0, frozenMs: null, failSql: null, hangMs: 0, dropAlarms: false, storageBytes: null };
 const meters = { rowsRead: 0, rowsWritten: 0, alarmsSet: 0, objectCalls: 0, maxOpen: 0, maxSubrequests: 0 };
 Date.now = () => controls.frozenMs ?? realNow() + controls.offsetMs;
 
@@ -32,6 +32,9 @@ export class Inbox extends RealInbox {
       meters.rowsWritten += cursor.rowsWritten;
       return { raw: () => rows.values() };
     };
+    const size = () =>
+      controls.storageBytes ?? Reflect.get(Object.getPrototypeOf(storage.sql), "databaseSize", storage.sql);
+    Object.defineProperty(storage.sql, "databaseSize", { get: size });
     const [setAlarm, getAlarm] = [storage.setAlarm.bind(storage), storage.getAlarm.bind(storage)];
     storage.setAlarm = async (at) => {
       meters.alarmsSet++;
@@ -52,6 +55,10 @@ export class Inbox extends RealInbox {
     return super.alarm();
   }
 
+  alarmMs() {
+    return this.ctx.storage.getAlarm();
+  }
+
   sql(query) {
     return this.#exec(query).toArray();
   }
@@ -68,14 +75,20 @@ export class Inbox extends RealInbox {
 export default {
   async fetch(request, env, context) {
     if (!request.url.endsWith("/__test")) return gateway.fetch(request, env, context);
-    const { set, route, sql, jumpMs, cron, resetMeters } = await request.json();
+    const { set, route, sql, jumpMs, cron, resetMeters, readAlarm, collectGarbage } = await request.json();
     Object.assign(controls, set);
     if (resetMeters) for (const name in meters) meters[name] = 0;
+    if (collectGarbage) gc();
+    const alarmMs = readAlarm && (await env.INBOX.getByName(route).alarmMs());
     if (cron) await gateway.scheduled({}, env, context);
     if (jumpMs) {
       controls.offsetMs += jumpMs;
       await env.INBOX.getByName(route).followClock(jumpMs);
     }
-    return Response.json(sql ? await env.INBOX.getByName(route).sql(sql) : { ...meters, wasmBytes: wasmBytes() });
+    return Response.json(
+      sql
+        ? await env.INBOX.getByName(route).sql(sql)
+        : { ...meters, wasmBytes: wasmBytes(), nowMs: Date.now(), alarmMs },
+    );
   },
 };

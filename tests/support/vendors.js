@@ -45,3 +45,10 @@ export function sala({ id = randomUUID(), key = id, type = "reservation_created"
   };
   return { route: "sala", id, body, headers: { ...json, ...headers, ...more.headers } };
 }
+
+/** An event as the bytes of an HTTP request. */
+export function rawRequest({ route, headers, body }) {
+  const fields = Object.entries({ ...headers, host: "gateway", "content-length": Buffer.byteLength(body) });
+  const head = `POST /${route} HTTP/1.1\r\n${fields.map((field) => `${field.join(": ")}\r\n`).join("")}\r\n`;
+  return Buffer.concat([Buffer.from(head), Buffer.from(body)]);
+}

@@ -26,6 +26,10 @@ impl InboxCore {
         Self(Inbox::new(host, Rc::clone(&settings.0), seed, alarm_ms.map(|at_ms| at_ms as u64)))
     }
 
+    pub fn invoked(&mut self) {
+        self.0.invoked();
+    }
+
     /// Gives the answer's status and headers as a line of JSON, and then its body.
     pub fn call(&mut self, bytes: &[u8]) -> String {
         let mut answer = self.0.call(bytes, now_ms());

@@ -1,7 +1,7 @@
 use wasm_bindgen::prelude::*;
 
 use super::now_ms;
-use crate::edge::{Grant, Uploads};
+use crate::edge::{Grant, OPENING_BYTES, Uploads};
 
 /// [`Uploads`] for JavaScript.
 #[wasm_bindgen]
@@ -15,14 +15,19 @@ impl UploadsCore {
         Self(if for_inboxes { Uploads::for_inboxes() } else { Uploads::for_edge() })
     }
 
+    #[wasm_bindgen(js_name = openingBytes)]
+    pub fn opening_bytes() -> usize {
+        OPENING_BYTES
+    }
+
     pub fn open(&mut self) -> f64 {
-        self.0.open(now_ms()) as f64
+        self.0.open() as f64
     }
 
     /// A number is the upload to evict.
     #[wasm_bindgen(unchecked_return_type = "'go' | 'wait' | 'shed' | number")]
-    pub fn ask(&mut self, id: f64, bytes: usize, last: bool) -> JsValue {
-        match self.0.ask(id as u64, bytes, last, now_ms()) {
+    pub fn ask(&mut self, id: f64, bytes: usize) -> JsValue {
+        match self.0.ask(id as u64, bytes, now_ms()) {
             Grant::Go => "go".into(),
             Grant::Wait => "wait".into(),
             Grant::Shed => "shed".into(),

@@ -14,7 +14,7 @@ use varco_config::{Config, Route};
 pub(crate) use self::operator::uncached;
 pub use self::operator::{InboxCall, Survey};
 use self::tally::Tally;
-pub use self::uploads::{Grant, Uploads};
+pub use self::uploads::{Grant, OPENING_BYTES, Uploads};
 use crate::log::Line;
 use crate::wire::{self, Admission, Call, Frame};
 

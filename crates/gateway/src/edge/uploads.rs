@@ -1,23 +1,29 @@
 //! Shares a fixed amount of memory among the bodies that an isolate is receiving.
 //!
-//! A body is charged piece by piece as it arrives, so a declared length costs nothing. When memory
-//! is short, stalled uploads are evicted and the rest wait, the oldest going first.
+//! A body first gets room for its opening piece, and room for the whole only once that has arrived,
+//! so a declared length costs nothing. When room is short, uploads that dawdle are evicted, and the
+//! newest of those waiting goes first, so that a crowd of stalled ones delays it by one turn.
 
 use std::collections::BTreeMap;
 
+/// Room up to this size comes from a pool of its own, which large bodies cannot use up.
+pub const OPENING_BYTES: usize = 96 << 10;
+
 pub struct Uploads {
-    budget_bytes: usize,
+    large_pool_bytes: usize,
     /// By id, and so by age.
     open: BTreeMap<u64, Upload>,
     opened: u64,
 }
 
+#[derive(Default)]
 struct Upload {
     bytes: usize,
-    opened_ms: u64,
-    /// When it last asked for room, which a live upload does all the time.
+    granted_ms: u64,
+    /// When it last asked for room, which a live upload does before every piece.
     asked_ms: u64,
-    waiting_since_ms: Option<u64>,
+    /// What it waits for, and since when.
+    waiting: Option<(usize, u64)>,
     /// It is read whole, and is held until its store answers.
     complete: bool,
 }
@@ -27,7 +33,7 @@ pub enum Grant {
     Go,
     /// Ask again shortly.
     Wait,
-    /// Drop this other upload's memory, and ask again.
+    /// Make this other upload give up, and ask again.
     Evict(u64),
     /// Give up with a 503.
     Shed,
@@ -35,53 +41,39 @@ pub enum Grant {
 
 impl Uploads {
     pub fn for_edge() -> Self {
-        Self { budget_bytes: 24 << 20, open: BTreeMap::new(), opened: 0 }
+        Self { large_pool_bytes: 24 << 20, open: BTreeMap::new(), opened: 0 }
     }
 
     /// Workers everywhere can call one Inbox at once. It may share an isolate with one of them, and
     /// must not wait for memory that only its own reply would free.
     pub fn for_inboxes() -> Self {
-        Self { budget_bytes: 8 << 20, ..Self::for_edge() }
+        Self { large_pool_bytes: 12 << 20, ..Self::for_edge() }
     }
 
-    pub fn open(&mut self, now_ms: u64) -> u64 {
-        let upload = Upload {
-            bytes: 0,
-            opened_ms: now_ms,
-            asked_ms: now_ms,
-            waiting_since_ms: None,
-            complete: false,
-        };
+    pub fn open(&mut self) -> u64 {
         self.opened += 1;
-        self.open.insert(self.opened, upload);
+        self.open.insert(self.opened, Upload::default());
         self.opened
     }
 
-    /// Asks to hold `bytes` in all. `last` says that this piece ends the body.
-    pub fn ask(&mut self, id: u64, bytes: usize, last: bool, now_ms: u64) -> Grant {
-        let others = || self.open.iter().filter(|(other, _)| **other != id);
-        let total = bytes + others().map(|(_, upload)| upload.bytes).sum::<usize>();
-        let stalled = others().find(|(_, upload)| upload.is_stalled(now_ms)).map(|(id, _)| *id);
-        // Without an overdraft, uploads that are all half read would wait for each other.
-        let is_oldest = self.open.keys().next() == Some(&id);
-        let Some(upload) = self.open.get_mut(&id) else { return Grant::Shed };
+    /// Asks to hold `bytes` in all.
+    pub fn ask(&mut self, id: u64, bytes: usize, now_ms: u64) -> Grant {
+        let Some(mut upload) = self.open.remove(&id) else { return Grant::Shed };
         upload.asked_ms = now_ms;
-
-        let is_one_piece = last && upload.bytes == 0;
-        let spare = if is_one_piece { self.budget_bytes / 4 } else { 0 };
-        if total <= self.budget_bytes + spare || (is_oldest && stalled.is_none()) {
-            (upload.bytes, upload.waiting_since_ms) = (bytes, None);
-            return Grant::Go;
-        }
-        let waited_ms = now_ms.saturating_sub(*upload.waiting_since_ms.get_or_insert(now_ms));
-        match stalled {
-            Some(other) => {
-                self.close(other);
-                Grant::Evict(other)
+        let mut grant = Grant::Go;
+        if bytes > upload.bytes {
+            let (_, since_ms) = *upload.waiting.get_or_insert((bytes, now_ms));
+            grant = self.make_room(id, bytes, now_ms);
+            match grant {
+                Grant::Go => {
+                    (upload.bytes, upload.granted_ms, upload.waiting) = (bytes, now_ms, None)
+                }
+                Grant::Wait if now_ms >= since_ms + MAX_WAIT_MS => return Grant::Shed,
+                _ => {}
             }
-            None if waited_ms >= MAX_WAIT_MS => Grant::Shed,
-            None => Grant::Wait,
         }
+        self.open.insert(id, upload);
+        grant
     }
 
     pub fn complete(&mut self, id: u64, now_ms: u64) {
@@ -93,19 +85,45 @@ impl Uploads {
     pub fn close(&mut self, id: u64) {
         self.open.remove(&id);
     }
+
+    fn make_room(&mut self, id: u64, bytes: usize, now_ms: u64) -> Grant {
+        let is_large = bytes > OPENING_BYTES;
+        let in_pool = |bytes: usize| bytes > 0 && (bytes > OPENING_BYTES) == is_large;
+        let is_overtaken = self.open.range(id..).any(|(_, newer)| {
+            newer.waiting.is_some_and(|(bytes, _)| in_pool(bytes))
+                && now_ms <= newer.asked_ms + SILENCE_MS
+        });
+        if is_overtaken {
+            return Grant::Wait;
+        }
+        let mut holders = self.open.iter().filter(|(_, other)| in_pool(other.bytes));
+        let held: usize = holders.clone().map(|(_, other)| other.bytes).sum();
+        if held == 0
+            || held + bytes <= if is_large { self.large_pool_bytes } else { SMALL_POOL_BYTES }
+        {
+            return Grant::Go;
+        }
+        let Some((&other, _)) = holders.find(|(_, other)| other.dawdles(now_ms)) else {
+            return Grant::Wait;
+        };
+        self.close(other);
+        Grant::Evict(other)
+    }
 }
 
 impl Upload {
     /// A cancelled request never closes its upload, and ends up here too.
-    fn is_stalled(&self, now_ms: u64) -> bool {
+    fn dawdles(&self, now_ms: u64) -> bool {
         if self.complete {
-            return now_ms > self.asked_ms + MAX_AGE_MS;
+            return now_ms > self.asked_ms + 2 * u64::from(varco::replay::STORE_TIMEOUT_MS);
         }
-        now_ms > self.asked_ms + MAX_PIECE_MS || now_ms > self.opened_ms + MAX_AGE_MS
+        let turn_ms = if self.bytes > OPENING_BYTES { LARGE_TURN_MS } else { SILENCE_MS };
+        now_ms > self.asked_ms + SILENCE_MS || now_ms > self.granted_ms + turn_ms
     }
 }
 
-const MAX_PIECE_MS: u64 = 1000;
-/// No sender waits longer than this for its answer.
-const MAX_AGE_MS: u64 = 15_000;
+const SMALL_POOL_BYTES: usize = 8 << 20;
+const SILENCE_MS: u64 = 500;
+const LARGE_TURN_MS: u64 = 3000;
+/// With the store's 5 s, this is within the 10 s that the vendors wait.
 const MAX_WAIT_MS: u64 = 4000;

@@ -65,10 +65,11 @@ impl Turn<'_> {
     pub(super) fn alert(&mut self) -> Stored<Option<u64>> {
         let Some(settings) = &self.config.alerts else { return Ok(None) };
         let now_ms = self.now_ms;
-        let (current, coming): (Vec<_>, Vec<_>) =
-            self.incidents(settings).into_iter().partition(|incident| incident.from_ms <= now_ms);
-        let arrived = self.flights.alert.and_then(|(_, arrived)| arrived);
+        let incidents = self.incidents(settings).into_iter();
         let open = &self.state.alerts.open;
+        let (current, coming): (Vec<_>, Vec<_>) =
+            incidents.partition(|i| i.from_ms <= now_ms || open.contains_key(&i.key));
+        let arrived = self.flights.alert.and_then(|(_, arrived)| arrived);
         let same = open.len() == current.len() && current.iter().all(|i| open.contains_key(&i.key));
         if arrived.is_some() || !same {
             // Sending an alert twice is better than taking the next one for sent.

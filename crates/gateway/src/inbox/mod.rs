@@ -64,12 +64,16 @@ impl<H: Host> Inbox<H> {
         Self { host, config, state: None, flights, random, alarm_ms, rest_until_ms: 0 }
     }
 
+    /// Notes that a call or an alarm has come, which renews the allowance of subrequests.
+    pub fn invoked(&mut self) {
+        self.flights.renew_allowance();
+    }
+
     /// Handles a call from the Worker. The host then calls [`Inbox::step`] before it replies.
     pub fn call(&mut self, bytes: &[u8], now_ms: u64) -> Answer {
-        self.flights.renew_allowance();
         let frames = wire::decode_call(bytes).unwrap_or_default();
         let Some((frame, _)) = frames.first() else {
-            self.log_failure("a call from another version of the Worker was refused");
+            self.log_failure("a call was shed, or came from another version of the Worker");
             return Answer::refusing(None, &Error::StoreUnavailable);
         };
         let answer = self.turn(Some(frame.route), now_ms, |turn| match &frame.call {
@@ -89,7 +93,7 @@ impl<H: Host> Inbox<H> {
 
     /// Notes that the alarm has fired. The host then calls [`Inbox::step`].
     pub fn alarm(&mut self) {
-        self.flights.renew_allowance();
+        self.invoked();
         self.alarm_ms = None;
     }
 
@@ -161,6 +165,8 @@ impl Turn<'_> {
     /// Gives the times for the alarm and for the timer.
     fn step(&mut self) -> Stored<(Option<u64>, Option<u64>)> {
         let now_ms = self.now_ms;
+        // First, since whatever else fails for want of space would keep it from running.
+        self.sweep()?;
         if self.flights.record_by_ms(&self.state.lanes).is_some_and(|at_ms| at_ms <= now_ms)
             || self.state.save_by_ms.is_some_and(|at_ms| at_ms <= now_ms)
         {
@@ -168,7 +174,7 @@ impl Turn<'_> {
         }
         let alerts_ms = self.alert()?;
         let delivery_ms = self.dispatch()?;
-        let sweep_ms = self.sweep()?;
+        let sweep_ms = self.state.sweeps.next_ms();
         let alarms = [alerts_ms, delivery_ms, sweep_ms, self.flights.safety_net_ms(now_ms)];
         let timers = [self.flights.record_by_ms(&self.state.lanes), self.state.save_by_ms];
         Ok((earliest(alarms), earliest(timers)))

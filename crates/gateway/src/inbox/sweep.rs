@@ -45,6 +45,12 @@ impl Sweeps {
         self.expect(&table, Some(mark_sweep_ms(lasting, expires_ms)));
     }
 
+    /// Nonces are too small to be worth an alarm of their own.
+    pub fn next_ms(&self) -> Option<u64> {
+        let resume_ms = self.pass.as_ref().map(|pass| pass.resume_ms);
+        resume_ms.or(earliest([self.events_ms, self.identities_ms]))
+    }
+
     fn expect(&mut self, table: &Position, at_ms: Option<u64>) {
         let due_ms = self.due_ms(table);
         *due_ms = earliest([*due_ms, at_ms]);
@@ -76,17 +82,18 @@ impl Position {
 }
 
 impl Turn<'_> {
-    /// Gives the time to come back. Nonces are too small to be worth an alarm of their own.
-    pub(super) fn sweep(&mut self) -> Stored<Option<u64>> {
+    pub(super) fn sweep(&mut self) -> Stored<()> {
         let now_ms = self.now_ms;
+        // Places must never be used twice, so the state learns of an event before it goes.
+        if self.state.save_by_ms.is_some()
+            && self.state.sweeps.events_ms.is_some_and(|at_ms| at_ms <= now_ms)
+        {
+            self.commit(|_| Ok(()))?;
+        }
         while let Some(mut pass) =
             self.state.sweeps.pass.take().or_else(|| self.state.sweeps.begin(now_ms))
         {
             if pass.resume_ms <= now_ms {
-                // Places must never be used twice, so the state learns of an event before it goes.
-                if self.state.save_by_ms.is_some() {
-                    self.commit(|_| Ok(()))?;
-                }
                 let (next_ms, after) = match &pass.after {
                     Position::Events(seq) => self.sweep_events(*seq)?,
                     Position::Marks { lasting, key } => self.sweep_marks(*lasting, key)?,
@@ -104,9 +111,10 @@ impl Turn<'_> {
                 };
                 pass.after = after;
             }
-            return Ok(Some(self.state.sweeps.pass.insert(pass).resume_ms));
+            self.state.sweeps.pass = Some(pass);
+            break;
         }
-        Ok(earliest([self.state.sweeps.events_ms, self.state.sweeps.identities_ms]))
+        Ok(())
     }
 
     /// Gives when this page next needs a sweep, and where the next page starts.

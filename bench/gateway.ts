@@ -1,0 +1,209 @@
+// The gateway against bench/baseline on plain workerd, in turns. Arguments pick sections by name.
+
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { createSigner, generateSecret } from "../js/index.ts";
+import { GATEWAY_MODULES, type RunningWorker, startWorkerd } from "../scripts/workerd.ts";
+import { type Origin, sendAll, startOrigin } from "./load.ts";
+import { inTurns, type Rival, summarise, table } from "./report.ts";
+
+type Sender = "gestionesala" | "rolchat";
+
+interface Load {
+  sender: Sender;
+  bytes: number;
+  connections: number;
+  count: number;
+  forged?: boolean;
+}
+
+interface Gateway extends RunningWorker {
+  origin: Origin;
+  folder: string;
+}
+
+const ROUNDS = 7;
+const BUSY: Load = { sender: "gestionesala", bytes: 1024, connections: 64, count: 5000 };
+const [SECRET, TOKEN] = [generateSecret("rolchat"), generateSecret("rolchat")];
+const root = mkdtempSync(join(tmpdir(), "varco-bench-"));
+process.on("exit", () => rmSync(root, { recursive: true, force: true }));
+const hanging = await startOrigin(Infinity);
+
+const asked = process.argv.slice(2);
+for (const [name, section] of Object.entries({ baseline, scale, latency })) {
+  if (asked.length === 0 || asked.includes(name)) await section();
+}
+hanging.close();
+
+async function baseline(): Promise<void> {
+  const ratios = { ratio: ["baseline"] };
+  const row = table({ title: "Gateway, per second", rivals: ["varco", "baseline"], ratios, better: "higher" });
+  const loads: Record<string, Load> = {
+    "1 KB, Gestione Sala": BUSY,
+    "1 KB, RolChat": { ...BUSY, sender: "rolchat" },
+    "1 KB, one connection": { ...BUSY, connections: 1, count: 1000 },
+    "1 KB, forged": { ...BUSY, count: 20_000, forged: true },
+    "64 KB": { ...BUSY, bytes: 64 << 10, connections: 16, count: 500 },
+    "1 MB": { ...BUSY, bytes: 1_000_000, connections: 4, count: 40 },
+  };
+  for (const [label, load] of Object.entries(loads)) {
+    await compare(label, load, row, {
+      varco: await start(),
+      baseline: await start({ "worker.js": "bench/baseline/worker.js" }),
+    });
+  }
+}
+
+async function scale(): Promise<void> {
+  const ratios = { ratio: ["empty"] };
+  const row = table({
+    title: "Gateway with a full store, per second",
+    rivals: ["full", "empty"],
+    ratios,
+    better: "higher",
+  });
+  await compare("A million identities", BUSY, row, { full: await withIdentities(1_000_000), empty: await start() });
+
+  const neighbour = await start();
+  await fill(neighbour, 100_000, "stuck");
+  await compare("100,000 stuck next door", BUSY, row, { full: neighbour, empty: await start() });
+
+  // The backlog is let go only while it is measured, so that it lasts.
+  const [full, empty] = [await start(), await start()];
+  await operate(full, "pause");
+  await fill(full, 100_000, BUSY.sender);
+  await measure(empty, BUSY);
+  const whileDraining: Rival = async () => {
+    const requests = make(BUSY);
+    await operate(full, "resume");
+    const seconds = await timed(() => sendAll(full.port, requests, BUSY.connections, 200));
+    await operate(full, "pause");
+    return BUSY.count / seconds;
+  };
+  const rivals = { full: whileDraining, empty: async () => (await measure(empty, BUSY)).acknowledged };
+  row("Backlog of 100,000: acknowledged", await inTurns(rivals, ROUNDS));
+  const drain = (gateway: Gateway) => async () => {
+    await operate(gateway, "pause");
+    await fill(gateway, BUSY.count, BUSY.sender);
+    const goal = gateway.origin.received + BUSY.count;
+    const seconds = await timed(() => operate(gateway, "resume").then(() => gateway.origin.reach(goal)));
+    await operate(gateway, "pause");
+    return BUSY.count / seconds;
+  };
+  row("Backlog of 100,000: drained", await inTurns({ full: drain(full), empty: drain(empty) }, ROUNDS));
+  await Promise.all([full, empty].map(stop));
+}
+
+async function latency(): Promise<void> {
+  const row = table({ title: "One route's deliveries per second, by the origin's latency", rivals: ["varco"] });
+  for (const latencyMs of [20, 100]) {
+    const gateway = await start(GATEWAY_MODULES, await startOrigin(latencyMs));
+    const load = { ...BUSY, count: 12_000 / latencyMs };
+    row(`${latencyMs} ms`, await inTurns({ varco: async () => (await measure(gateway, load)).delivered }, 3));
+    await stop(gateway);
+  }
+}
+
+async function compare(label: string, load: Load, row: ReturnType<typeof table>, gateways: Record<string, Gateway>) {
+  const each = <T>(make: (gateway: Gateway) => T) =>
+    Object.fromEntries(Object.entries(gateways).map(([name, gateway]) => [name, make(gateway)]));
+  const delivered = new Map(Object.values(gateways).map((gateway) => [gateway, [] as number[]]));
+  for (const gateway of delivered.keys()) await measure(gateway, load);
+  const rivals = each((gateway) => async () => {
+    const rates = await measure(gateway, load);
+    delivered.get(gateway)?.push(rates.delivered);
+    return rates.acknowledged;
+  });
+  row(`${label}: ${load.forged ? "rejected" : "acknowledged"}`, await inTurns(rivals, ROUNDS));
+  if (!load.forged)
+    row(
+      `${label}: delivered`,
+      each((gateway) => summarise(delivered.get(gateway) ?? [])),
+    );
+  await Promise.all(Object.values(gateways).map(stop));
+}
+
+/** Both rates run from the first request: to the last answer, and to the last arrival at the origin. */
+async function measure({ port, origin }: Gateway, load: Load): Promise<{ acknowledged: number; delivered: number }> {
+  const requests = make(load);
+  const goal = origin.received + (load.forged ? 0 : load.count);
+  const answeredS = await timed(() => sendAll(port, requests, load.connections, load.forged ? 401 : 200));
+  const drainedS = await timed(() => origin.reach(goal));
+  return { acknowledged: load.count / answeredS, delivered: load.count / (answeredS + drainedS) };
+}
+
+function make({ sender, bytes, count, forged }: Load, route: string = sender): Buffer[] {
+  const signer = createSigner({ scheme: sender, secrets: [forged ? "not the secret" : SECRET] });
+  return Array.from({ length: count }, () => {
+    const id = randomUUID();
+    const reservation = { id: randomUUID(), partySize: 4, notes: [] as object[] };
+    const event = { id, type: "reservation_created", venueId: "venue-1", data: { reservation } };
+    const note = { at: "2027-03-12T19:45:00.000Z", text: "A table by the window, and a high chair" };
+    const notes = Math.floor((bytes - JSON.stringify(event).length) / (JSON.stringify(note).length + 1));
+    reservation.notes = Array(notes).fill(note);
+    const body = JSON.stringify(event).padEnd(bytes);
+    const headers = {
+      ...signer.sign({ body, id }),
+      host: "gateway",
+      "content-type": "application/json",
+      "content-length": bytes,
+    };
+    const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}\r\n`);
+    return Buffer.from(`POST /${route} HTTP/1.1\r\n${lines.join("")}\r\n${body}`);
+  });
+}
+
+async function fill({ port }: Gateway, count: number, route: string): Promise<void> {
+  for (let sent = 0; sent < count; sent += BUSY.count) await sendAll(port, make(BUSY, route), BUSY.connections, 200);
+}
+
+/** Writes the marks straight into the object's file, which is far quicker than sending the events. */
+async function withIdentities(count: number): Promise<Gateway> {
+  const gateway = await start();
+  await measure(gateway, { ...BUSY, count: 1 });
+  await gateway.kill();
+  const objects = join(gateway.folder, "objects/inbox");
+  const db = new DatabaseSync(join(objects, readdirSync(objects).find((name) => /^\w{64}\.sqlite$/.test(name)) ?? ""));
+  const insert = db.prepare("INSERT INTO marks VALUES (1, ?, 'done', ?, 1)");
+  db.exec("PRAGMA cache_size = -200000; BEGIN");
+  for (let done = 0; done < count; done++) insert.run(`i:${randomUUID()}`, Date.now() + 30 * 86_400_000);
+  db.exec("COMMIT");
+  db.close();
+  return start(GATEWAY_MODULES, gateway.origin, gateway.folder);
+}
+
+async function start(
+  modules: Record<string, string> = GATEWAY_MODULES,
+  given?: Origin,
+  folder = mkdtempSync(join(root, "gateway-")),
+): Promise<Gateway> {
+  const origin = given ?? (await startOrigin());
+  const route = (scheme: Sender, name = "app") => ({ scheme, secrets: ["SECRET"], origins: [name] });
+  const VARCO = {
+    routes: { gestionesala: route("gestionesala"), rolchat: route("rolchat"), stuck: route(BUSY.sender, "hanging") },
+    origins: { app: { url: origin.url, secret: "APP" }, hanging: { url: hanging.url, secret: "APP" } },
+  };
+  const env = { VARCO, SECRET, APP: generateSecret("standard-webhooks"), VARCO_ADMIN_TOKEN: TOKEN };
+  return { ...(await startWorkerd({ folder, modules, env })), origin, folder };
+}
+
+async function stop({ kill, origin, folder }: Gateway): Promise<void> {
+  await kill();
+  origin.close();
+  rmSync(folder, { recursive: true });
+}
+
+async function operate({ url }: Gateway, action: "pause" | "resume"): Promise<void> {
+  const address = `${url}/_varco/api/routes/${BUSY.sender}/origins/app/${action}`;
+  const response = await fetch(address, { method: "POST", headers: { authorization: `Bearer ${TOKEN}` } });
+  if (!response.ok) throw new Error(`Could not ${action}: ${await response.text()}`);
+}
+
+async function timed(work: () => Promise<void>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return (performance.now() - start) / 1000;
+}

@@ -1,0 +1,129 @@
+//! A Durable Object's storage, on SQLite, that fails on demand.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use fastrand::Rng;
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
+use varco::HeaderList;
+use varco_gateway::host::{self, Host, Param, Post, Row, StoreError, Stored};
+
+pub struct Storage {
+    db: Connection,
+    random: RefCell<Rng>,
+    pub fault_chance: Cell<f32>,
+    pub faults: Cell<u64>,
+    pub alarm_ms: Cell<Option<u64>>,
+    /// Held at the output gate.
+    pub posts: RefCell<Vec<Sent>>,
+}
+
+pub struct Sent {
+    pub ticket: u32,
+    pub url: String,
+    pub headers: HeaderList,
+    pub body: Vec<u8>,
+    pub timeout_ms: u64,
+}
+
+pub struct SimulatedHost(pub Rc<Storage>);
+
+impl Storage {
+    pub fn new(seed: u64) -> Rc<Self> {
+        let db = Connection::open_in_memory().unwrap();
+        db.set_prepared_statement_cache_capacity(100);
+        Rc::new(Self {
+            db,
+            random: RefCell::new(Rng::with_seed(seed)),
+            fault_chance: Cell::new(0.0),
+            faults: Cell::new(0),
+            alarm_ms: Cell::new(None),
+            posts: RefCell::default(),
+        })
+    }
+
+    pub fn execute(&self, sql: &str) {
+        self.db.prepare_cached(sql).unwrap().execute([]).unwrap();
+    }
+
+    pub fn number(&self, sql: &str) -> u64 {
+        let mut statement = self.db.prepare_cached(sql).unwrap();
+        statement.query_row([], |row| row.get::<_, Option<i64>>(0)).unwrap().unwrap_or(0) as u64
+    }
+
+    fn may_fail(&self) -> Stored<()> {
+        if self.random.borrow_mut().f32() >= self.fault_chance.get() {
+            return Ok(());
+        }
+        self.faults.set(self.faults.get() + 1);
+        Err(StoreError(INJECTED.into()))
+    }
+}
+
+impl Host for SimulatedHost {
+    fn query(&self, sql: &str, params: &[Param]) -> Stored<Vec<Row>> {
+        self.0.may_fail()?;
+        let params = params.iter().map(|param| {
+            match *param {
+                Param::Null => ValueRef::Null,
+                // As on Cloudflare, where every number is a double.
+                Param::Integer(number) => ValueRef::Real(number as f64),
+                Param::Text(text) => ValueRef::Text(text.as_bytes()),
+                Param::Blob(bytes) => ValueRef::Blob(bytes),
+            }
+        });
+        let mut statement = self.0.db.prepare_cached(sql).unwrap();
+        let columns = statement.column_count();
+        let rows = statement.query_map(rusqlite::params_from_iter(params), |row| {
+            let cells = (0..columns).map(|index| match row.get_ref_unwrap(index) {
+                ValueRef::Null => host::Cell::Null,
+                ValueRef::Integer(number) => host::Cell::Integer(number as u64),
+                ValueRef::Real(number) => host::Cell::Integer(number as u64),
+                ValueRef::Text(text) => host::Cell::Text(String::from_utf8(text.into()).unwrap()),
+                ValueRef::Blob(bytes) => host::Cell::Blob(bytes.into()),
+            });
+            Ok(Row::new(cells.collect()))
+        });
+        let rows = rows.unwrap().map(Result::unwrap).collect();
+        // A write can hold, and be reported as failed.
+        self.0.may_fail().map(|()| rows)
+    }
+
+    fn transaction(&self, work: &mut dyn FnMut() -> Stored<()>) -> Stored<()> {
+        self.0.execute("SAVEPOINT work");
+        let result = work().and_then(|()| self.0.may_fail());
+        if result.is_err() {
+            self.0.execute("ROLLBACK TO work");
+        }
+        self.0.execute("RELEASE work");
+        result.and_then(|()| self.0.may_fail())
+    }
+
+    fn storage_bytes(&self) -> u64 {
+        self.0.number("PRAGMA page_count") * 4096
+    }
+
+    fn set_alarm(&self, at_ms: u64) -> Stored<()> {
+        self.0.may_fail()?;
+        self.0.alarm_ms.set(Some(at_ms));
+        Ok(())
+    }
+
+    fn send(&self, post: &Post) {
+        self.0.posts.borrow_mut().push(Sent {
+            ticket: post.ticket,
+            url: post.url.into(),
+            headers: post.headers.iter().map(|(name, value)| (name, value)).collect(),
+            body: post.body.into(),
+            timeout_ms: post.timeout_ms,
+        });
+    }
+
+    /// The Inbox recovers from its own inconsistencies too, which must not go unnoticed here.
+    fn log(&self, line: &str) {
+        assert!(!line.contains("store_failed") || line.contains(INJECTED), "{line}");
+    }
+}
+
+const INJECTED: &str = "injected fault";

@@ -1,0 +1,91 @@
+//! An operator who pauses, replays and erases, through the real API.
+
+use serde_json::Value;
+use varco_gateway::edge;
+
+use crate::plan::{MINUTE_MS, ORIGINS, TOKEN};
+use crate::world::{HttpHead, World};
+
+impl World<'_> {
+    pub fn plan_operator(&mut self) {
+        for _ in 0..self.plan.operator_acts {
+            let delay_ms = self.random.u64(..self.plan.span_ms);
+            // Half of the acts fall in the thick of a burst, where there is most to get wrong.
+            let event = self.random.usize(..self.plan.events);
+            if self.random.bool() {
+                self.after(delay_ms, Self::act)
+            } else {
+                self.senders.acts_at.push(event)
+            }
+        }
+    }
+
+    /// One request that meets no fault.
+    pub fn operate(&mut self, method: &'static str, path: &str) -> Value {
+        let troubled = std::mem::replace(&mut self.troubled, false);
+        let reply = self.request(method, path);
+        self.troubled = troubled;
+        reply
+    }
+
+    pub fn all_pages(&mut self, method: &'static str, path: &str) -> Vec<Value> {
+        let mut pages = vec![self.operate(method, path)];
+        while let Some(cursor) = pages[pages.len() - 1]["next"].as_str() {
+            let path = format!("{path}&cursor={cursor}");
+            pages.push(self.operate(method, &path));
+        }
+        pages
+    }
+
+    pub fn resume_all(&mut self) {
+        let status = self.operate("GET", "status");
+        let paused =
+            status["origins"].as_array().unwrap().iter().filter(|o| o["state"] == "paused");
+        for origin in paused {
+            self.operate("POST", &format!("origins/{}/resume", origin["name"].as_str().unwrap()));
+        }
+    }
+
+    pub fn replay_dead_letters(&mut self) {
+        self.checkers.replaying_all = true;
+        self.all_pages("POST", "replay?state=dead");
+    }
+
+    pub fn act(&mut self) {
+        let origin = ORIGINS[self.random.choice(&self.plan.origins).copied().unwrap()];
+        let state = self.random.choice(["dead", "pending", "delivered"]).unwrap();
+        let page = self.operate("GET", &format!("events?state={state}&limit=20"));
+        let chosen = self.random.choice(page["events"].as_array().unwrap());
+        let (kind, Some(before)) = (self.random.u8(..10), chosen) else { return };
+        let id = before["id"].as_str().unwrap();
+        let tail = self.storage.number("SELECT max(seq) FROM events");
+        self.checkers.about_to_change(before, tail);
+        match kind {
+            0 => {
+                self.checkers.totals.count("pauses", 1);
+                self.request("POST", &format!("origins/{origin}/pause"));
+                let delay_ms = self.random.u64(..600 * MINUTE_MS);
+                self.after(delay_ms, move |world| {
+                    drop(world.request("POST", &format!("origins/{origin}/resume")))
+                });
+            }
+            1..=3 => drop(self.request("POST", &format!("events/{id}/erase"))),
+            _ => drop(self.request("POST", &format!("events/{id}/replay"))),
+        }
+        // The request may have taken effect and failed all the same.
+        let after = self.operate("GET", &format!("events/{id}"));
+        self.checkers.changed(before, &after, matches!(kind, 1..=3));
+    }
+
+    fn request(&mut self, method: &'static str, path: &str) -> Value {
+        let url = format!("https://gateway.test/_varco/api/routes/route/{path}");
+        let headers = [("authorization", format!("Bearer {TOKEN}"))].into_iter().collect();
+        let edge::Plan::Forward(call) =
+            self.edge.open(&HttpHead { method, url, headers }, self.now_ms)
+        else {
+            panic!("{path} was not passed on");
+        };
+        self.call(&call.frame)
+            .map_or(Value::Null, |answer| serde_json::from_str(&answer.body).unwrap())
+    }
+}

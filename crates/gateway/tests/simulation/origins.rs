@@ -1,0 +1,95 @@
+//! Origins that go down for days, flap, hang, and cannot take some events.
+
+use std::ops::Range;
+
+use varco_config::DAY_MS;
+use varco_gateway::host::Ending;
+
+use crate::object::Sent;
+use crate::plan::{MINUTE_MS, ORIGINS, START_MS};
+use crate::world::World;
+
+#[derive(Default)]
+pub struct Origins {
+    outages: Vec<(usize, Range<u64>, Ending)>,
+    /// Open requests to each origin, and then to the alert address.
+    open: [usize; 3],
+    /// Requests made by the latest invocation.
+    pub subrequests: usize,
+}
+
+impl Origins {
+    pub fn close(&mut self, origin: Option<usize>) {
+        self.open[origin.unwrap_or(2)] -= 1;
+    }
+
+    pub fn close_all(&mut self) {
+        self.open = [0; 3];
+    }
+}
+
+impl World<'_> {
+    pub fn plan_outages(&mut self) {
+        for _ in 0..self.plan.outages {
+            let start_ms = START_MS + self.random.u64(..self.plan.span_ms / 2);
+            let lengths = [MINUTE_MS, 30 * MINUTE_MS, 300 * MINUTE_MS, DAY_MS, DAY_MS, 8 * DAY_MS];
+            let length_ms = self.random.choice(lengths).unwrap();
+            let ending = self.failure();
+            self.origins.outages.push((
+                self.random.usize(..2),
+                start_ms..start_ms + length_ms,
+                ending,
+            ));
+        }
+    }
+
+    pub fn receive(&mut self, post: Sent) {
+        let origin = ORIGINS.iter().position(|name| post.url.contains(&format!("/{name}.")));
+        self.origins.open[origin.unwrap_or(2)] += 1;
+        self.origins.subrequests += 1;
+        assert!(self.origins.open.iter().sum::<usize>() <= 6, "limits: over six connections");
+        assert!(self.origins.subrequests <= 50, "limits: over 50 subrequests");
+
+        let mut ending =
+            if self.happens(self.plan.flakiness) { self.failure() } else { answer(200) };
+        if let Some(origin) = origin {
+            assert!(
+                self.origins.open[origin] <= self.plan.concurrency,
+                "limits: over the concurrency"
+            );
+            let event = self.checkers.genuine(&post, self.now_ms);
+            let outage = self
+                .origins
+                .outages
+                .iter()
+                .find(|(down, time, _)| *down == origin && time.contains(&self.now_ms));
+            let refusal = self.checkers.made[event].refusal.map(answer);
+            ending = outage
+                .map(|(.., how)| how.clone())
+                .or(refusal)
+                .filter(|_| self.troubled)
+                .unwrap_or(ending);
+            self.checkers.arrived(origin, event, &post, &ending, self.now_ms);
+        } else {
+            self.checkers.totals.count("alerts", 1);
+        }
+        let took_ms =
+            if ending == Ending::TimedOut { post.timeout_ms } else { self.random.u64(1..200) };
+        self.end_request(took_ms, post.ticket, origin, ending);
+    }
+
+    fn failure(&mut self) -> Ending {
+        match self.random.u8(..6) {
+            0 => Ending::TimedOut,
+            1 => Ending::Unreachable,
+            2 => {
+                Ending::Answered { status: 429, retry_after: Some(self.random.u8(..).to_string()) }
+            }
+            _ => answer(self.random.choice([500, 503, 401, 302]).unwrap()),
+        }
+    }
+}
+
+fn answer(status: u16) -> Ending {
+    Ending::Answered { status, retry_after: None }
+}

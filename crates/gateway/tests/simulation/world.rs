@@ -1,0 +1,265 @@
+//! The clock, and the platform between the actors: calls, alarms, timers, crashes and deploys.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use fastrand::Rng;
+use varco::{Answer, HeaderList, Headers};
+use varco_config::{Config, DAY_MS};
+use varco_gateway::edge::{Edge, Head};
+use varco_gateway::host::Ending;
+use varco_gateway::inbox::Inbox;
+
+use crate::checkers::{Checkers, Totals};
+use crate::object::{SimulatedHost, Storage};
+use crate::origins::Origins;
+use crate::plan::{Keyring, MINUTE_MS, Plan, START_MS};
+use crate::senders::Senders;
+
+type Action<'p> = Box<dyn FnOnce(&mut World<'p>) + 'p>;
+
+pub struct World<'p> {
+    pub plan: &'p Plan,
+    pub now_ms: u64,
+    pub random: Rng,
+    pub edge: Edge,
+    pub storage: Rc<Storage>,
+    pub senders: Senders,
+    pub origins: Origins,
+    pub checkers: Checkers,
+    /// Whether things still go wrong.
+    pub troubled: bool,
+    config: Rc<Config>,
+    inbox: Option<Inbox<SimulatedHost>>,
+    /// Counts restarts, after which an old object's requests and timers go nowhere.
+    life: u64,
+    timer_ms: Option<u64>,
+    watchdog_due: bool,
+    agenda: BTreeMap<(u64, u64), Action<'p>>,
+    scheduled: u64,
+}
+
+#[derive(Clone)]
+pub struct HttpHead {
+    pub method: &'static str,
+    pub url: String,
+    pub headers: HeaderList,
+}
+
+impl<'p> World<'p> {
+    pub fn new(plan: &'p Plan) -> Self {
+        let config = plan.config(&Keyring { generations: vec![0], rotating: false });
+        Self {
+            plan,
+            now_ms: START_MS,
+            random: Rng::with_seed(plan.seed ^ 0x5eed),
+            edge: Edge::new(Rc::clone(&config), [0; 12]),
+            storage: Storage::new(plan.seed),
+            senders: Senders::default(),
+            origins: Origins::default(),
+            checkers: Checkers::default(),
+            troubled: true,
+            config,
+            inbox: None,
+            life: 0,
+            timer_ms: None,
+            watchdog_due: false,
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+        }
+    }
+
+    pub fn run(mut self) -> Totals {
+        self.operate("GET", "status");
+        self.plan_traffic();
+        self.plan_outages();
+        self.plan_operator();
+        // RolChat's last retry comes 35 hours after its first attempt.
+        for day in 1..=self.plan.span_ms / DAY_MS + 2 {
+            self.run_until(START_MS + day * DAY_MS);
+            self.check_storage_is_bounded();
+        }
+
+        self.troubled = false;
+        self.resume_all();
+        self.run_until(self.now_ms + 120 * MINUTE_MS);
+        self.check_all_is_accounted_for();
+        self.run_until(self.now_ms + 40 * DAY_MS);
+        self.check_only_dead_letters_remain();
+        self.replay_dead_letters();
+        self.run_until(self.now_ms + 120 * MINUTE_MS);
+        self.check_all_is_delivered();
+
+        self.checkers.totals.count("store faults", self.storage.faults.get());
+        self.checkers.totals
+    }
+
+    pub fn after(&mut self, delay_ms: u64, action: impl FnOnce(&mut Self) + 'p) {
+        self.scheduled += 1;
+        self.agenda.insert((self.now_ms + delay_ms, self.scheduled), Box::new(action));
+    }
+
+    pub fn happens(&mut self, chance: f32) -> bool {
+        self.troubled && self.random.f32() < chance
+    }
+
+    pub fn deploy(&mut self, keyring: &Keyring) {
+        self.config = self.plan.config(keyring);
+        let random = std::array::from_fn(|_| self.random.u8(..));
+        self.edge = Edge::new(Rc::clone(&self.config), random);
+        self.restart();
+    }
+
+    /// Calls the Inbox. `None` if it crashed first.
+    pub fn call(&mut self, bytes: &[u8]) -> Option<Answer> {
+        self.origins.subrequests = 0;
+        self.in_object(|inbox, now_ms| {
+            inbox.invoked();
+            inbox.call(bytes, now_ms)
+        })
+    }
+
+    pub fn end_request(
+        &mut self,
+        delay_ms: u64,
+        ticket: u32,
+        origin: Option<usize>,
+        ending: Ending,
+    ) {
+        let life = self.life;
+        self.after(delay_ms, move |world| {
+            if world.life == life {
+                world.origins.close(origin);
+                world.in_object(|inbox, now_ms| inbox.ended(ticket, ending, now_ms));
+            }
+        });
+    }
+
+    fn run_until(&mut self, end_ms: u64) {
+        while let Some(next) = self.agenda.first_entry().filter(|next| next.key().0 <= end_ms) {
+            let ((at_ms, _), action) = next.remove_entry();
+            self.now_ms = at_ms;
+            action(self);
+        }
+        self.now_ms = end_ms;
+    }
+
+    /// Runs the object and then its step. A crash loses the writes, the reply and the requests alike.
+    fn in_object<T>(
+        &mut self,
+        work: impl FnOnce(&mut Inbox<SimulatedHost>, u64) -> T,
+    ) -> Option<T> {
+        let storage = Rc::clone(&self.storage);
+        let (alarm_before, faults_before) = (storage.alarm_ms.get(), storage.faults.get());
+        // Cubing makes the fault fall early in some turns, and late in a long transaction in others.
+        let is_faulty = self.happens(self.plan.store_faults);
+        storage.fault_chance.set(if is_faulty { self.random.f32().powi(3) / 2.0 } else { 0.0 });
+        let crashes = self.happens(self.plan.crashes / 4.0);
+        if crashes {
+            storage.execute("SAVEPOINT gate");
+        }
+        let inbox = self.inbox.get_or_insert_with(|| {
+            let host = SimulatedHost(Rc::clone(&storage));
+            Inbox::new(host, Rc::clone(&self.config), self.plan.seed + self.life, alarm_before)
+        });
+        let value = work(inbox, self.now_ms);
+        let timer_ms = inbox.step(self.now_ms);
+        if crashes {
+            storage.execute("ROLLBACK TO gate");
+            storage.execute("RELEASE gate");
+            storage.alarm_ms.set(alarm_before);
+            storage.posts.take();
+            self.restart();
+            return None;
+        }
+
+        for post in storage.posts.take() {
+            self.receive(post);
+        }
+        if let Some(at_ms) = storage.alarm_ms.get().filter(|at_ms| Some(*at_ms) != alarm_before) {
+            self.schedule_alarm(at_ms);
+        }
+        // An alarm that could not be set, and then a restart, leave only the watchdog.
+        if storage.faults.get() > faults_before {
+            self.schedule_watchdog();
+        }
+        self.set_timer(timer_ms);
+        // An object with nothing to stay awake for is soon evicted.
+        if self.happens(self.plan.crashes / 4.0) || (timer_ms.is_none() && self.random.u8(..4) == 0)
+        {
+            self.restart();
+        }
+        Some(value)
+    }
+
+    fn restart(&mut self) {
+        self.checkers.totals.count("restarts", 1);
+        (self.inbox, self.timer_ms) = (None, None);
+        self.life += 1;
+        self.origins.close_all();
+    }
+
+    fn set_timer(&mut self, timer_ms: Option<u64>) {
+        let is_sooner = |at_ms: &u64| self.timer_ms.is_none_or(|set_ms| *at_ms < set_ms);
+        let Some(at_ms) = timer_ms.map(|at_ms| at_ms.max(self.now_ms + 1)).filter(is_sooner) else {
+            return;
+        };
+        self.timer_ms = Some(at_ms);
+        self.after(at_ms - self.now_ms, move |world| {
+            if world.timer_ms.take_if(|set_ms| *set_ms == at_ms).is_some() {
+                world.in_object(|_, _| ());
+            }
+        });
+    }
+
+    fn schedule_alarm(&mut self, at_ms: u64) {
+        let delay_ms = at_ms.saturating_sub(self.now_ms);
+        if self.happens(self.plan.lost_alarms) {
+            self.checkers.totals.count("lost alarms", 1);
+            return self.after(delay_ms, Self::schedule_watchdog);
+        }
+        let late_ms =
+            if self.happens(self.plan.lost_alarms) { self.random.u64(..MINUTE_MS) } else { 2 };
+        self.after(delay_ms + late_ms, move |world| {
+            if world.storage.alarm_ms.get() != Some(at_ms) {
+                return;
+            }
+            world.storage.alarm_ms.set(None);
+            world.origins.subrequests = 0;
+            if world.in_object(|inbox, _| inbox.alarm()).is_none() {
+                world.storage.alarm_ms.set(Some(at_ms));
+                world.after(2000, move |world| world.schedule_alarm(at_ms));
+            }
+        });
+    }
+
+    /// The cron runs here only after a fault, so that it cannot hide an alarm that was never set.
+    fn schedule_watchdog(&mut self) {
+        if std::mem::replace(&mut self.watchdog_due, true) {
+            return;
+        }
+        self.after(5 * MINUTE_MS, |world| {
+            world.watchdog_due = false;
+            let frame = world.edge.status_calls().remove(0).frame;
+            let answered = world.call(&frame).is_some();
+            let overdue = world.storage.alarm_ms.get().is_some_and(|at_ms| at_ms < world.now_ms);
+            if !answered || overdue {
+                world.schedule_watchdog();
+            }
+        });
+    }
+}
+
+impl Head for HttpHead {
+    fn method(&self) -> &str {
+        self.method
+    }
+
+    fn url(&self) -> &str {
+        &self.url
+    }
+
+    fn header(&self, name: &'static str) -> Option<String> {
+        self.headers.get(name).map(String::from)
+    }
+}

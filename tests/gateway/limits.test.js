@@ -1,0 +1,180 @@
+// Production's limits and its bill, which local workerd neither enforces nor sends.
+
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { gzipSync } from "node:zlib";
+import { sendAll, startOrigin } from "../../bench/load.ts";
+import { inParallel, startGateway, until } from "../support/gateway.js";
+import { watchMemory } from "../support/memory.js";
+import { rawRequest, rolchat, sala } from "../support/vendors.js";
+
+const [MB, DAY_MS] = [1 << 20, 86_400_000];
+const large = randomBytes(5 * MB);
+
+test("twenty concurrent 5 MiB requests, and draining them, stay within 128 MB", async (t) => {
+  const gateway = await startGateway(t, { instrumented: true, inspect: true });
+  const { origin, send, api } = gateway;
+  const memory = await watchMemory(t, gateway);
+  const flood = (more) => Promise.all(Array.from({ length: 20 }, () => send(sala({ body: large, ...more }))));
+  const statuses = (answers) => answers.map(({ status }) => status);
+
+  await api("routes/sala/origins/app/pause", "POST");
+  const peaks = {};
+  let answers;
+  peaks.forged = await memory.peakDuring(async () => (answers = await flood({ secret: "wrong" })));
+  assert.ok(statuses(answers).every((status) => status === 401 || status === 503));
+  peaks.genuine = await memory.peakDuring(async () => (answers = await flood()));
+  assert.ok(statuses(answers).every((status) => status === 200 || status === 503));
+  const accepted = statuses(answers).filter((status) => status === 200).length;
+  assert.ok(accepted >= 4);
+  peaks.draining = await memory.peakDuring(async () => {
+    await api("routes/sala/origins/app/resume", "POST");
+    await until(() => origin.delivered.length >= accepted);
+  });
+  t.diagnostic(`${accepted} of 20 accepted; peak MB: ${JSON.stringify(peaks)}`);
+  assert.ok(Math.max(...Object.values(peaks)) < 128);
+  assert.ok(origin.delivered.every(({ verified }) => verified));
+});
+
+test("stalled uploads neither starve real ones nor pile up", async (t) => {
+  const gateway = await startGateway(t, { instrumented: true, inspect: true });
+  const memory = await watchMemory(t, gateway);
+  const request = rawRequest(sala({ body: large, secret: "wrong" }));
+  const peak = await memory.peakDuring(async () => {
+    for (let index = 0; index < 60; index++) {
+      const socket = connect(gateway.port, "127.0.0.1").on("error", () => {});
+      socket.write(request.subarray(0, index % 2 ? 1000 : -1000));
+      t.after(() => socket.destroy());
+    }
+    await sleep(300);
+    for (const size of [1000, 60_000])
+      assert.equal((await gateway.send(sala({ body: randomBytes(size) }))).status, 200);
+    assert.equal((await gateway.send(sala({ body: large }))).status, 200);
+  });
+  t.diagnostic(`peak ${peak} MB`);
+  assert.ok(peak < 128);
+});
+
+test("100,000 events", async (t) => {
+  const gateway = await startGateway(t, { instrumented: true, inspect: true });
+  const { origin, control, api } = gateway;
+  origin.answer = () => 422;
+  await gateway.send(sala({ id: "dead" }));
+  await until(async () => (await gateway.status()).origins[0].dead === 1);
+  const bareOrigin = await startOrigin();
+  t.after(bareOrigin.close);
+  await gateway.restart({ origins: { app: { url: bareOrigin.url } } });
+  const memory = await watchMemory(t, gateway);
+  const note = "x".repeat(900);
+  let sent = 0;
+  const sendMore = async (count) => {
+    const requests = Array.from({ length: count }, () => rawRequest(sala({ id: `${sent++}`, note })));
+    await sendAll(gateway.port, requests, 64, 200);
+  };
+  const drained = () => bareOrigin.reach(sent);
+  const rowsRead = async (path) => {
+    await control({ resetMeters: true });
+    assert.equal((await api(path)).status, 200);
+    return (await control()).rowsRead;
+  };
+
+  await sendMore(10_000);
+  await drained();
+  const early = await memory.now();
+  while (sent < 100_000) await sendMore(10_000);
+  await drained();
+
+  await t.test("memory stays flat", async () => {
+    const late = await memory.now();
+    t.diagnostic(`${early} MB after 10,000 events, ${late} MB after 100,000`);
+    assert.ok(late - early < 4);
+  });
+
+  await t.test("delivery keeps to six connections, and to 50 subrequests an invocation", async () => {
+    const { maxOpen, maxSubrequests } = await control();
+    assert.ok(maxOpen === 6 && maxSubrequests <= 50, `${maxOpen}, ${maxSubrequests}`);
+  });
+
+  await t.test("status and every kind of page read a bounded number of rows", async () => {
+    await api("routes/sala/origins/app/pause", "POST");
+    await sendMore(3000);
+    const since = new Date(Date.now() - 5000).toISOString();
+    const queries = [
+      "",
+      "state=dead",
+      "state=pending",
+      "state=delivered",
+      "type=none",
+      "id=7",
+      "id=none",
+      `until=${since}`,
+    ];
+    const counts = {};
+    for (const path of ["status", ...queries.map((query) => `routes/sala/events?${query}`)])
+      counts[path] = await rowsRead(path);
+    t.diagnostic(JSON.stringify(counts));
+    assert.ok(Math.max(...Object.values(counts)) < 2500);
+    assert.equal((await api("routes/sala/events?state=dead")).json.events[0].senderId, "dead");
+  });
+});
+
+test("billed rows over an event's whole life", async (t) => {
+  /** RolChat is the dearest sender, since it has a nonce as well as an identity. */
+  async function rowsPerEvent(t, traffic) {
+    const gateway = await startGateway(t, { instrumented: true });
+    const control = (order) => gateway.control({ route: "chat", ...order });
+    const passTime = async (ms) => {
+      for (let leftMs = ms; leftMs > 0; ) {
+        const { alarmMs, nowMs } = await control({ readAlarm: true });
+        const jumpMs = Math.max(1, Math.min(leftMs, (alarmMs ?? Infinity) - nowMs));
+        leftMs -= jumpMs;
+        await control({ jumpMs });
+        await sleep(15);
+      }
+    };
+    await gateway.status("chat");
+    await passTime(DAY_MS);
+    await control({ resetMeters: true });
+    const send = (nowMs) => gateway.send(rolchat({ ts: Math.floor(nowMs / 1000), data: "x".repeat(900) }));
+    const settled = (count) => until(() => gateway.origin.delivered.length === count).then(() => sleep(100));
+    const count = await traffic({ send, settled, passTime, now: async () => (await control()).nowMs });
+    await passTime(40 * DAY_MS);
+    const { rowsWritten, alarmsSet, rowsRead } = await control();
+    assert.deepEqual(await control({ sql: "SELECT 1 FROM marks UNION SELECT 1 FROM events" }), []);
+    t.diagnostic(`${((rowsWritten + alarmsSet) / count).toFixed(2)} written, ${Math.round(rowsRead / count)} read`);
+    return (rowsWritten + alarmsSet) / count;
+  }
+  const sparse =
+    (count, gapMs) =>
+    async ({ send, settled, passTime, now }) => {
+      for (let sent = 1; sent <= count; sent++) {
+        await send(await now());
+        await settled(sent);
+        await passTime(gapMs);
+      }
+      return count;
+    };
+
+  await t.test("one event alone", async (t) => assert.ok((await rowsPerEvent(t, sparse(1, 1))) <= 12));
+  await t.test("one every ten minutes", async (t) => assert.ok((await rowsPerEvent(t, sparse(12, 600_000))) <= 12));
+  await t.test("one every two days", async (t) => assert.ok((await rowsPerEvent(t, sparse(6, 2 * DAY_MS))) <= 12));
+  await t.test("under load", async (t) => {
+    const rows = await rowsPerEvent(t, async ({ send, settled, now }) => {
+      const nowMs = await now();
+      await inParallel(2000, 64, () => send(nowMs));
+      return settled(2000).then(() => 2000);
+    });
+    assert.ok(rows <= 8);
+  });
+});
+
+test("the bundle is under 300 KB gzipped", (t) => {
+  const files = ["index.js", "varco_gateway.wasm"].map((name) => readFileSync(`dist/gateway/${name}`));
+  const bytes = gzipSync(Buffer.concat(files)).length;
+  t.diagnostic(`${bytes} bytes, the console included`);
+  assert.ok(bytes < 300_000);
+});
