@@ -11,6 +11,13 @@ const COMMANDS = new Map<string, [summary: string, load: () => Promise<{ default
   ["send", ["send signed events to a URL, as a sender would", () => import("./commands/send.ts")]],
   ["probe", ["grade a receiver on its sender's rules", () => import("./commands/probe.ts")]],
   ["verify", ["say why a captured request does or does not verify", () => import("./commands/verify.ts")]],
+  ["status", ["show a running gateway's health", () => import("./commands/status.ts")]],
+  ["events", ["find events, show one, or export them", () => import("./commands/events.ts")]],
+  ["replay", ["deliver events again", () => import("./commands/replay.ts")]],
+  ["pause", ["stop deliveries to an origin", () => import("./commands/pause.ts")]],
+  ["resume", ["start them again", () => import("./commands/resume.ts")]],
+  ["erase", ["erase events' bodies for good", () => import("./commands/erase.ts")]],
+  ["forget", ["let a sender's redelivery count as new", () => import("./commands/forget.ts")]],
 ]);
 
 // A reader that has seen enough, such as `head`, must not cut the work short or change its exit code.

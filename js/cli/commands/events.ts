@@ -1,0 +1,123 @@
+import { once } from "node:events";
+import { defineCommand, positiveNumber, Trouble } from "../command.ts";
+import type { Client } from "../operator/client.ts";
+import {
+  connect,
+  FILTER_OPTIONS,
+  GATEWAY_HELP,
+  GATEWAY_OPTIONS,
+  nameOf,
+  readFilter,
+  readNames,
+} from "../operator/options.ts";
+import { stamp, toned, withProgress } from "../operator/output.ts";
+import type { Filter, StoredEvent } from "../operator/types.ts";
+import { amount, answerOf, factsOf, figure, lastAnswer, TONES, toneOf } from "../operator/words.ts";
+import { note, print, printJson, printTable, styled } from "../terminal.ts";
+
+export default defineCommand({
+  operands: ["[EVENT]"],
+  description: [
+    "Lists a running gateway's events, newest first, or shows one with its attempts.",
+    "Bodies can hold personal data, and are printed only by --body and --export. It exits with 1 if nothing matches.",
+    GATEWAY_HELP,
+  ],
+  options: {
+    ...FILTER_OPTIONS,
+    limit: { type: "string", short: "n", value: "N", help: "list this many at most (default: 50)" },
+    all: { type: "boolean", help: "list every match" },
+    export: { type: "boolean", help: "print every match with its body, as JSON lines, each route oldest first" },
+    body: { type: "boolean", help: "print the event's body: its exact bytes, unless to a terminal" },
+    ...GATEWAY_OPTIONS,
+  },
+  examples: ["varco events --state dead", "varco events sala/41", "varco events --export --since 7d > events.jsonl"],
+
+  async run(values, operands) {
+    const filter = readFilter(values);
+    const [name] = readNames(operands, filter, values.route);
+    const modes = (["limit", "all", "export"] as const).filter((mode) => values[mode] !== undefined);
+    if (modes.length > 1) throw new Trouble(`--${modes[0]} and --${modes[1]} cannot be used together.`);
+    if (name && modes[0]) throw new Trouble(`--${modes[0]} is for a list, and not for one event.`);
+    if (!name && values.body) throw new Trouble("--body needs an event, such as sala/41. For many, use --export.");
+    const limit = values.all ? Infinity : Math.ceil(positiveNumber("limit", values.limit ?? "50"));
+
+    const client = await connect(values);
+    if (name) return show(await client.event(name), values);
+    const routes = await client.routeNames(values);
+    if (values.export) return exportAll(client, routes, filter);
+    const { events, more } = await find(client, routes, filter, limit);
+    if (values.json) printJson({ ok: events.length > 0, events, more });
+    else printList(events, more);
+    return events.length > 0;
+  },
+});
+
+function find(client: Client, routes: string[], filter: Filter, limit: number) {
+  return withProgress(async (report) => {
+    const found: StoredEvent[] = [];
+    let pages = 0;
+    for await (const { events, more } of client.search(routes, filter, Math.min(limit, 500))) {
+      found.push(...events);
+      if (found.length >= limit) return { events: found.slice(0, limit), more: more || found.length > limit };
+      if (more && ++pages > 1) report(`Searching: ${figure(found.length)} found in ${figure(pages)} pages…`);
+    }
+    return { events: found, more: false };
+  });
+}
+
+function printList(events: StoredEvent[], more: boolean): void {
+  const headings = ["EVENT", "ACCEPTED", "STATE", "ANSWER", "TYPE", "SENDER'S ID"].map((text) => styled("dim", text));
+  const rows = events.map((event) => [
+    ...[nameOf(event), stamp(event.acceptedAt), toned(TONES[event.state], event.state)],
+    // One long type would otherwise widen every line.
+    ...[lastAnswer(event) || "-", event.type?.replace(/^(.{47}).{2,}$/su, "$1…") ?? "-", event.senderId],
+  ]);
+  if (rows.length > 0) printTable([headings, ...rows]);
+  else note("No event matches.");
+  if (more) note(`These are the newest ${figure(rows.length)}. For any others, add --all or --limit.`);
+}
+
+function exportAll(client: Client, routes: string[], filter: Filter): Promise<boolean> {
+  return withProgress(async (report) => {
+    let total = 0;
+    for await (const events of client.export(routes, filter)) {
+      // What `print` escapes is still the same JSON.
+      for (const event of events) print(JSON.stringify(event));
+      total += events.length;
+      if (total > 0 && !process.stdout.isTTY) report(`Exported ${figure(total)} so far…`);
+      // Keeps pace with a slow reader, and ends with one that has gone.
+      if (process.stdout.writableNeedDrain && !(await once(process.stdout, "drain").catch(() => false))) break;
+    }
+    return total;
+  }).then((total) => {
+    note(`Exported ${amount(total, "event")}.`);
+    return total > 0;
+  });
+}
+
+function show(event: StoredEvent, { json, body }: { json?: boolean; body?: boolean }): boolean {
+  const ok = !body || event.hasBody;
+  if (json) printJson({ ok, ...event, bodyBase64: body ? event.bodyBase64 : undefined });
+  else if (!ok) note(`The body of ${nameOf(event)} has been erased.`);
+  else if (body) printBody(Buffer.from(event.bodyBase64 ?? "", "base64"));
+  else printEvent(event);
+  return ok;
+}
+
+function printBody(body: Buffer): void {
+  if (process.stdout.isTTY) for (const line of body.toString().split(/\r?\n/)) print(line);
+  else process.stdout.write(body);
+}
+
+function printEvent(event: StoredEvent): void {
+  print(styled("bold", nameOf(event)), " is ", toned(TONES[event.state], event.state));
+  const facts = [["Accepted", stamp(event.acceptedAt)], ...factsOf(event)];
+  printTable(facts.map(([label, value = ""]) => [styled("dim", `  ${label}`), value]));
+  for (const { origin, state, webhookId, tries, replays, attempts } of event.deliveries) {
+    const counts = `${amount(tries, "attempt")}, ${amount(replays, "replay")}`;
+    print();
+    print(styled("bold", `To ${origin}`), ": ", toned(TONES[state], state), `, ${counts}, webhook-id ${webhookId}`);
+    printTable(attempts.map((it) => [`  ${stamp(it.at)}`, toned(toneOf(it), answerOf(it)), `${figure(it.tookMs)} ms`]));
+    if (tries > attempts.length) print(`  Only the first and the latest ${attempts.length - 1} are kept.`);
+  }
+}

@@ -1,0 +1,83 @@
+import { defineCommand } from "../command.ts";
+import { connect, GATEWAY_HELP, GATEWAY_OPTIONS } from "../operator/options.ts";
+import { stamp, toned } from "../operator/output.ts";
+import type { Route } from "../operator/types.ts";
+import {
+  bytes,
+  concerns,
+  evidenceOf,
+  figure,
+  relative,
+  secretsOf,
+  statusOf,
+  TONES,
+  verdict,
+} from "../operator/words.ts";
+import { type Piece, print, printJson, printTable, styled } from "../terminal.ts";
+
+export default defineCommand({
+  operands: [],
+  description: [
+    "Shows a running gateway's health, and each route's origins. With --route, also its secrets and rejections.",
+    "It exits with 1 when the gateway is not healthy.",
+    GATEWAY_HELP,
+  ],
+  options: GATEWAY_OPTIONS,
+  examples: ["varco status --url https://hooks.example.com", "varco status --route sala"],
+
+  async run(values) {
+    const client = await connect(values);
+    const route = values.route === undefined ? undefined : await client.route(values.route);
+    const status = route ? statusOf(route) : await client.status();
+    if (values.json) {
+      printJson({ ok: status.healthy, ...status });
+      return status.healthy;
+    }
+    const { tone, text } = verdict(status);
+    print(toned(tone, `${text}.`));
+    for (const { tone, route, text } of concerns(status))
+      print("  ", toned(tone, route ?? "configuration"), ": ", text);
+    printRoutes(status.routes.filter((route) => !route.unreachable));
+    if (route) printDetails(route);
+    return status.healthy;
+  },
+});
+
+function printRoutes(routes: Route[]): void {
+  const totals = routes.map((route) => {
+    const rejected = Object.values(route.rejections.counts).reduce((sum, count) => sum + count, 0);
+    const counts = [route.accepted, route.duplicates, route.unwanted, rejected].map(figure);
+    return [route.name, route.removed ? "(removed)" : (route.scheme ?? "-"), ...counts, bytes(route.storageBytes)];
+  });
+  section(["ROUTE", "SCHEME", "ACCEPTED", "DUPLICATES", "UNWANTED", "REJECTED", "STORAGE"], totals);
+  const lanes = routes.flatMap((route) =>
+    route.origins.map(({ name, state, backlog, oldestPendingAt, dead, delivered, lastSuccessAt }) => [
+      ...[route.name, name, toned(TONES[state], state), figure(backlog), when(oldestPendingAt, "-")],
+      ...[figure(dead), figure(delivered), when(lastSuccessAt, "never")],
+    ]),
+  );
+  section(["ROUTE", "ORIGIN", "STATE", "BACKLOG", "OLDEST", "DEAD", "DELIVERED", "LAST SUCCESS"], lanes);
+}
+
+function printDetails(route: Route): void {
+  const secrets = secretsOf(route).map(({ name, origin, firstSeenAt, lastMatchedAt, expiresAt }) => [
+    ...[name, origin ? `origin ${origin}` : "the sender", when(firstSeenAt, "-")],
+    ...[origin ? "-" : when(lastMatchedAt, "never"), when(expiresAt, "never")],
+  ]);
+  section(["SECRET", "SHARED WITH", "FIRST SEEN", "LAST MATCHED", "EXPIRY"], secrets);
+  const { counts, recent } = route.rejections;
+  const reasons = Object.entries(counts).map(([error, count]) => [error, figure(count)]);
+  section(["REJECTED AS", "COUNT"], reasons);
+  const evidence = recent.map((rejection) => [stamp(rejection.at), rejection.error, evidenceOf(rejection)]);
+  section(["REJECTED AT", "AS", "EVIDENCE"], evidence);
+}
+
+function section(headings: string[], rows: Piece[][]): void {
+  if (rows.length === 0) return;
+  print();
+  printTable([headings.map((heading) => styled("dim", heading)), ...rows]);
+}
+
+function when(time: string | null, otherwise: string): string {
+  return time ? relative(time) : otherwise;
+}

@@ -1,0 +1,176 @@
+// The operator API, for the command and the console alike: it uses nothing that only Node or a browser has.
+import type { EventName, Filter, Route, Status, StoredEvent } from "./types.ts";
+
+/** Without a `status`, the gateway did not give this answer. */
+export class ApiError extends Error {
+  readonly status: number | undefined;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+type Page<T> = T & { next: string | null };
+type Query = Record<string, string | undefined>;
+
+export class Client {
+  readonly #origin: string;
+  readonly #token: string;
+
+  constructor(origin: string, token: string) {
+    this.#origin = origin;
+    this.#token = token.trim();
+    // `fetch` would refuse it with a message that repeats it.
+    if (!/^[ -~]+$/.test(this.#token)) throw new ApiError("The token must be one line of plain ASCII characters.");
+  }
+
+  status(): Promise<Status> {
+    return this.#call("GET", ["status"]);
+  }
+
+  route(name: string): Promise<Route> {
+    return this.#call("GET", ["routes", name, "status"]);
+  }
+
+  /** The route named, or else every configured one that delivers to `origin`. */
+  async routeNames({ route, origin }: { route?: string; origin?: string }): Promise<string[]> {
+    if (route !== undefined) return [route];
+    const names = (await this.status()).routes
+      .filter((route) => !origin || route.unreachable || route.origins.some(({ name }) => name === origin))
+      .map(({ name }) => name);
+    if (names.length > 0) return names;
+    throw new ApiError(origin ? `No route has an origin "${origin}".` : "The gateway has no routes.", 404);
+  }
+
+  async event({ route, id }: EventName): Promise<StoredEvent> {
+    return { route, ...(await this.#call<Omit<StoredEvent, "route">>("GET", ["routes", route, "events", id])) };
+  }
+
+  /**
+   * Merges the routes' events, newest first. Each step costs one page a route at most, and may find nothing, so the
+   * caller can show progress or stop.
+   */
+  async *search(routes: string[], filter: Filter, pageSize = MAX_PAGE) {
+    const scans = routes.map((route) => ({ route, cursor: "" as string | null, held: [] as StoredEvent[] }));
+    const starved = () => scans.filter(({ cursor, held }) => cursor !== null && held.length === 0);
+    const headMs = ({ held }: (typeof scans)[number]) => (held[0] ? Date.parse(held[0].acceptedAt) : 0);
+    for (let more = true; more; ) {
+      const refills = starved().map(async (scan) => {
+        const page = await this.#events(scan.route, "events", filter, scan.cursor, pageSize);
+        [scan.held, scan.cursor] = [page.events, page.next];
+      });
+      await Promise.all(refills);
+      const events: StoredEvent[] = [];
+      // One route finds an id at once, and need not wait while the others scan for it.
+      while (filter.id || starved().length === 0) {
+        const newest = scans.reduce((a, b) => (headMs(b) > headMs(a) ? b : a)).held.shift();
+        if (!newest) break;
+        events.push(newest);
+      }
+      more = starved().length > 0;
+      yield { events, more };
+    }
+  }
+
+  /** Pages of events with their bodies, a route at a time and oldest first. */
+  async *export(routes: string[], filter: Filter): AsyncGenerator<StoredEvent[]> {
+    for (const route of routes) {
+      for (let cursor: string | null = ""; cursor !== null; ) {
+        const page = await this.#events(route, "export", filter, cursor, MAX_PAGE);
+        yield page.events;
+        cursor = page.next;
+      }
+    }
+  }
+
+  /** Gives how many events changed: 0 for one that was already erased. */
+  async changeOne(action: Action, { route, id }: EventName, origin?: string): Promise<number> {
+    return changed(await this.#call("POST", ["routes", route, "events", id, action], { origin }));
+  }
+
+  /** Yields the running total after each page. */
+  async *changeAll(action: Action, routes: string[], filter: Filter): AsyncGenerator<number> {
+    let total = 0;
+    for (const route of routes) {
+      // Under steady traffic there is always another delivered event, so the work ends at what is stored now.
+      const [last] = (await this.#events(route, "events", { until: filter.until }, "", 1)).events;
+      if (!last) continue;
+      const until = new Date(Date.parse(last.acceptedAt) + 1).toISOString();
+      for (let cursor: string | null = ""; cursor !== null; ) {
+        const query = { ...filter, until, cursor, limit: String(MAX_PAGE) };
+        const page: Page<Changed> = await this.#call("POST", ["routes", route, action], query);
+        total += changed(page);
+        yield total;
+        cursor = page.next;
+      }
+    }
+  }
+
+  async forget(route: string, id: string): Promise<boolean> {
+    return (await this.#call<{ forgotten: boolean }>("POST", ["routes", route, "forget"], { id })).forgotten;
+  }
+
+  async setFlow(action: "pause" | "resume", route: string, origin: string): Promise<void> {
+    await this.#call("POST", ["routes", route, "origins", origin, action]);
+  }
+
+  async #events(route: string, path: string, filter: Filter, cursor: string | null, limit: number) {
+    const query = { ...filter, cursor: cursor ?? "", limit: String(limit) };
+    const page = await this.#call<Page<{ events: Omit<StoredEvent, "route">[] }>>(
+      "GET",
+      ["routes", route, path],
+      query,
+    );
+    return { next: page.next, events: page.events.map((event): StoredEvent => ({ route, ...event })) };
+  }
+
+  async #call<T>(method: "GET" | "POST", path: string[], query: Query = {}): Promise<T> {
+    // A part such as ".." would name another address.
+    const stray = path.find((part) => !/^[a-z0-9][\w.-]*$/i.test(part));
+    if (stray !== undefined) throw new ApiError(`"${stray}" cannot be the name of a route, an origin or an event.`);
+    const url = new URL(`/_varco/api/${path.join("/")}`, this.#origin);
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+
+    const { status, text } = await this.#fetch(method, url);
+    const answer = parsed(text);
+    if (status === 200 && EXPECTED.some((field) => field in answer)) return answer as T;
+    if (typeof answer.message !== "string") {
+      throw new ApiError(`${this.#origin} answered ${status || "with a redirect"}, and not as a Varco gateway does.`);
+    }
+    const subject = path[0] === "routes" && status !== 401 ? `Route ${path[1]}` : "The gateway refused";
+    throw new ApiError(`${subject}: ${answer.message}.`, status);
+  }
+
+  async #fetch(method: string, url: URL) {
+    const headers = { authorization: `Bearer ${this.#token}` };
+    try {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      const response = await fetch(url, { method, headers, signal, redirect: "manual" });
+      return { status: response.status, text: await response.text() };
+    } catch (error) {
+      const { cause, message } = error as Error & { cause?: { message?: string; code?: string } };
+      throw new ApiError(`No answer from ${this.#origin}: ${cause?.message || cause?.code || message}.`);
+    }
+  }
+}
+
+export type Action = "replay" | "erase";
+type Changed = { replayed?: number; erased?: number };
+
+function changed({ replayed, erased }: Changed): number {
+  return replayed ?? erased ?? 0;
+}
+
+function parsed(text: string): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(text));
+  } catch {
+    return {};
+  }
+}
+
+const MAX_PAGE = 500;
+const TIMEOUT_MS = 30_000;
+/** Every answer of the API has one of these, so another server's 200 is not taken for success. */
+const EXPECTED = ["healthy", "events", "deliveries", "replayed", "erased", "forgotten", "paused"];

@@ -1,0 +1,77 @@
+// What the operator's commands share: the gateway to talk to, and how events are named and chosen.
+import { readFileSync } from "node:fs";
+import { initSync, isLoopback } from "../../generated/varco_config.js";
+import { type Options, Trouble, type Values } from "../command.ts";
+import { httpUrl } from "../http.ts";
+import { PROJECT_OPTIONS } from "../project.ts";
+import { readSecret } from "../secrets.ts";
+import { Client } from "./client.ts";
+import { type EventName, FILTERS, type Filter, STATES } from "./types.ts";
+
+export const GATEWAY_OPTIONS = {
+  route: { type: "string", short: "r", value: "NAME", help: "one route, even a former one (default: all current)" },
+  url: { type: "string", short: "u", value: "URL", help: "the gateway (default: VARCO_URL in the environment)" },
+  ...PROJECT_OPTIONS,
+} as const satisfies Options;
+
+export const GATEWAY_HELP = "The token is VARCO_ADMIN_TOKEN, from the environment, .dev.vars or a prompt.";
+
+export const FILTER_OPTIONS = {
+  state: { type: "string", short: "s", value: "STATE", help: STATES.join(", ") },
+  origin: { type: "string", short: "o", value: "NAME", help: "only this origin's deliveries" },
+  type: { type: "string", short: "t", value: "TYPE", help: "the event's type" },
+  id: { type: "string", value: "ID", help: "the sender's id, or a webhook-id" },
+  key: { type: "string", short: "k", value: "KEY", help: "the order key, such as a reservation's id" },
+  since: { type: "string", value: "TIME", help: "accepted from then: 90m, 2h, 7d, a UTC date or an RFC 3339 time" },
+  until: { type: "string", value: "TIME", help: "accepted before then" },
+} as const satisfies Options;
+
+export async function connect(values: Values<typeof GATEWAY_OPTIONS>): Promise<Client> {
+  const address = values.url ?? process.env.VARCO_URL;
+  if (!address) throw new Trouble("Name the gateway with --url or VARCO_URL, as in http://localhost:8787.");
+  const { origin, protocol } = httpUrl(address);
+  if (protocol === "http:") {
+    initSync({ module: readFileSync(new URL("varco_config_bg.wasm", import.meta.url)) });
+    if (!isLoopback(origin)) throw new Trouble("The token goes over plain HTTP only to this machine. Use https://.");
+  }
+  return new Client(origin, await readSecret("VARCO_ADMIN_TOKEN", values));
+}
+
+export function readFilter(values: Filter): Filter {
+  const filter: Filter = {};
+  for (const name of FILTERS) {
+    const value = values[name];
+    if (value === undefined) continue;
+    // The API takes an empty value for none, so an unset shell variable would choose more events than were meant.
+    if (!value.trim()) throw new Trouble(`--${name} is empty.`);
+    filter[name] = name === "since" || name === "until" ? instant(value.trim()) : value;
+  }
+  if (filter.state) filter.state = filter.state.trim().toLowerCase();
+  return filter;
+}
+
+/** Reads `sala/41`, or `41` with --route. Named events leave nothing for a filter to choose. */
+export function readNames(operands: string[], filter: Filter, route?: string): EventName[] {
+  const [extra] = Object.entries(filter).find(([, value]) => value !== undefined) ?? [];
+  if (extra && operands.length > 0) throw new Trouble(`Name events or choose them with --${extra}, but not both.`);
+  return operands.map((operand) => {
+    const [, named = route, id] = /^(?:([^/]+)\/)?(\d+)$/.exec(operand.trim()) ?? [];
+    if (!named || !id) {
+      throw new Trouble("Name an event as `varco events` lists it, such as sala/41. For a sender's id, use --id.");
+    }
+    if (route !== undefined && named !== route) throw new Trouble(`${operand} is not on the route ${route}.`);
+    return { route: named, id };
+  });
+}
+
+export function nameOf({ route, id }: EventName): string {
+  return `${route}/${id}`;
+}
+
+/** Anything else is for the gateway to read or refuse. */
+function instant(text: string): string {
+  if (/^\d{4}-\d\d-\d\d$/.test(text)) return `${text}T00:00:00Z`;
+  const [, length, unit = ""] = /^(\d+)([smhd])$/i.exec(text) ?? [];
+  const unitS = { s: 1, m: 60, h: 3600, d: 86_400 }[unit.toLowerCase()];
+  return unitS ? new Date(Math.max(0, Date.now() - Number(length) * unitS * 1000)).toISOString() : text;
+}

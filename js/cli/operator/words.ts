@@ -1,0 +1,155 @@
+// A status and an event in words, which the command and the console share.
+import type { Attempt, Origin, Rejection, Route, Secret, Status, StoredEvent } from "./types.ts";
+
+export type Tone = "good" | "warn" | "bad" | "plain";
+
+export interface Concern {
+  tone: "warn" | "bad";
+  text: string;
+  route?: string;
+  /** Where there are events to look at. */
+  filter?: { origin: string; state: "pending" | "dead" };
+}
+
+export const TONES: Record<Origin["state"] | StoredEvent["state"], Tone> = {
+  up: "good",
+  delivered: "good",
+  paused: "warn",
+  pending: "warn",
+  down: "bad",
+  stranded: "bad",
+  dead: "bad",
+  unwanted: "plain",
+  erased: "plain",
+};
+
+/** What an operator should look at, the worst first. */
+export function concerns({ configErrors, routes }: Status): Concern[] {
+  const errors = configErrors.map(({ path, message }): Concern => ({ tone: "bad", text: `${path}: ${message}` }));
+  const others = routes.flatMap((route) => {
+    const found: Concern[] = route.unreachable ? [{ tone: "bad", text: "its store did not answer" }] : ofRoute(route);
+    return found.map((concern) => ({ ...concern, route: route.name }));
+  });
+  const fresh = others.filter(({ text }) => !errors.some((error) => error.text === text));
+  return [...errors, ...fresh].sort((a, b) => Number(b.tone === "bad") - Number(a.tone === "bad"));
+}
+
+export function verdict(status: Status): { tone: Tone; text: string } {
+  if (!status.healthy) return { tone: "bad", text: "Not healthy" };
+  const { length } = concerns(status);
+  return length > 0
+    ? { tone: "warn", text: `Running, with ${amount(length, "thing")} to look at` }
+    : { tone: "good", text: "Healthy" };
+}
+
+export function statusOf(route: Route): Status {
+  return { healthy: route.healthy, configErrors: [], routes: [route] };
+}
+
+/** The sender's secrets, then each origin's. Only a sender's is ever matched: an origin's signs. */
+export function secretsOf({ secrets, origins }: Route): (Secret & { origin?: string })[] {
+  return [
+    ...secrets,
+    ...origins.flatMap(({ name, secrets }) => secrets.map((secret) => ({ ...secret, origin: name }))),
+  ];
+}
+
+export function evidenceOf({ message, secretsTried }: Rejection): string {
+  return secretsTried.length > 0 ? `${message} (tried ${secretsTried.join(", ")})` : message;
+}
+
+/** The latest answer, from an origin that accounts for the event's state. */
+export function lastAnswer({ deliveries, state }: StoredEvent): string {
+  const attempt = deliveries.find((delivery) => delivery.state === state)?.attempts.at(-1);
+  return attempt ? answerOf(attempt) : "";
+}
+
+export function answerOf({ status, error }: Attempt): string {
+  return String(status ?? error);
+}
+
+export function toneOf({ status }: Attempt): Tone {
+  return status !== null && status >= 200 && status < 300 ? "good" : "bad";
+}
+
+/** An event's labelled facts, without those that it lacks. */
+export function factsOf(event: StoredEvent): [label: string, value: string][] {
+  const body = [bytes(event.size), event.contentType, event.contentEncoding, !event.hasBody && "erased"];
+  const facts = {
+    "Sender's id": event.senderId,
+    Type: event.type,
+    Venue: event.venue,
+    "Order key": event.orderKey,
+    Body: body.filter(Boolean).join(", "),
+  };
+  return Object.entries(facts).filter((fact): fact is [string, string] => fact[1] !== null);
+}
+
+/** What is lost by erasing these events. */
+export function erasureWarning(events: StoredEvent[]): string {
+  const undelivered = events.filter(({ state }) => state === "pending" || state === "dead").length;
+  const loss = undelivered > 0 ? ` ${amount(undelivered, "undelivered event")} will never reach the origin.` : "";
+  return `This erases the ${events.length === 1 ? "body" : "bodies"} of ${amount(events.length, "event")} for good.${loss}`;
+}
+
+export function figure(value: number): string {
+  return value.toLocaleString("en");
+}
+
+export function amount(value: number, noun: string): string {
+  return `${figure(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+export function bytes(size: number): string {
+  const power = Math.min(3, Math.floor(Math.log10(size || 1) / 3));
+  return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+/** Such as "3 minutes ago" or "in 2 days". */
+export function relative(time: string): string {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= 2 * length) ?? ["second", 1];
+  return new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(Math.round(seconds / length), unit);
+}
+
+function ofRoute(route: Route): Concern[] {
+  const found = route.origins.flatMap(ofOrigin);
+  if (route.error) found.unshift({ tone: "bad", text: route.error });
+  const warn = (text: string) => found.push({ tone: "warn", text });
+  for (const { name, rotationDue, expiresAt } of secretsOf(route)) {
+    if (rotationDue) warn(`${name} has had one value for over 90 days; rotate it`);
+    if (expiresAt && isWithin(expiresAt, EXPIRY_NOTICE_MS)) warn(`${name} expires ${relative(expiresAt)}`);
+  }
+  if (route.rotatingUntil && isWithin(route.rotatingUntil, Infinity)) {
+    warn(`a wrong signature gets 503 until the rotation ends, ${relative(route.rotatingUntil)}`);
+  }
+  return found;
+}
+
+function ofOrigin({ name, state, backlog, dead, downSince }: Origin): Concern[] {
+  const found: Concern[] = [];
+  if (state !== "up") {
+    const what = { down: `went down ${relative(downSince ?? "0")}`, paused: "is paused", stranded: STRANDED }[state];
+    const text = `origin ${name} ${what}, with ${amount(backlog, "event")} waiting`;
+    const filter = backlog > 0 ? ({ origin: name, state: "pending" } as const) : undefined;
+    found.push({ tone: state === "paused" || backlog === 0 ? "warn" : "bad", text, filter });
+  }
+  if (dead > 0) {
+    const text = `origin ${name} has ${amount(dead, "dead letter")}`;
+    found.push({ tone: "warn", text, filter: { origin: name, state: "dead" } });
+  }
+  return found;
+}
+
+function isWithin(time: string, spanMs: number): boolean {
+  const leftMs = Date.parse(time) - Date.now();
+  return leftMs > 0 && leftMs < spanMs;
+}
+
+const STRANDED = "is missing or misconfigured";
+const EXPIRY_NOTICE_MS = 3 * 86_400_000;
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
