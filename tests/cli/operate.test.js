@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Client } from "../../js/cli/operator/client.ts";
 import { commandFor } from "../console/support.js";
 import { inParallel, startGateway, TOKEN, until } from "../support/gateway.js";
 import { rolchat, sala } from "../support/vendors.js";
@@ -9,7 +11,7 @@ import { folderWith, recorder, varco } from "./support.js";
 
 /** Makes the command take its pipes for a terminal, so that it asks. */
 const AS_TERMINAL =
-  "--import=data:text/javascript,process.stdin.isTTY=process.stdout.isTTY=true;process.stdout.hasColors=()=>false";
+  "--import=data:text/javascript,['stdin','stdout','stderr'].map(s=>Object.assign(process[s],{isTTY:true,hasColors(){}}))";
 
 async function start(t, options) {
   const gateway = await startGateway(t, options);
@@ -189,22 +191,28 @@ test("the commands", async (t) => {
 });
 
 test("searches and bulk work go on past empty pages, and show progress", async (t) => {
-  const { gateway, run, json, settled } = await start(t, { origins: { app: { types: ["wanted"] } } });
+  const { gateway, run, json, answering, settled } = await start(t, { origins: { app: { types: ["wanted"] } } });
   await settled(sala({ id: "bad-old", key: "guest", type: "wanted" }));
+  await settled(rolchat({ id: "chat-old", type: "wanted" }));
   await inParallel(2300, 50, () => gateway.send(sala()));
+  await settled(rolchat({ id: "chat-new", type: "wanted" }));
   await settled(sala({ id: "new", key: "guest", type: "wanted" }));
   const { json: empty } = await gateway.api("routes/sala/events?type=absent");
   assert.deepEqual([empty.events, empty.next !== null], [[], true]);
 
-  assert.deepEqual(senderIds(await json("events", "--key", "guest")), ["new", "bad-old"]);
-  const erased = await run("erase", "--key", "guest", "--yes");
-  assert.deepEqual([erased.stdout, erased.stderr.split("\n")[0]], ["Erased 2 events.\n", "Erased 1 so far…"]);
+  assert.deepEqual(senderIds(await json("events", "--type", "wanted")), ["new", "chat-new", "chat-old", "bad-old"]);
+  // One route's match does not wait for the end of another's long scan.
+  const { value: step } = await new Client(gateway.url, TOKEN).search(["chat", "sala"], { type: "wanted" }).next();
+  assert.deepEqual([senderIds(step), step.more], [["new", "chat-new"], true]);
+  const erased = await answering("", "erase", "--key", "guest", "--yes");
+  assert.equal(erased.stdout, "Erased 2 events.\n");
+  assert.match(erased.stderr, /Erased 1 so far….*Erased 2 so far…/s);
 
   await gateway.restart({ origins: {} });
   await run("pause", "app");
-  const replayed = await run("replay", "--state", "unwanted");
+  const replayed = await answering("", "replay", "--state", "unwanted");
   assert.equal(replayed.stdout, "Replayed 2,300 events.\n");
-  assert.match(replayed.stderr, /^Replayed [\d,]+ so far…/);
+  assert.match(replayed.stderr, /Replayed 500 so far….*Replayed 2,000 so far…/s);
   assert.equal((await gateway.status()).origins[0].backlog, 2300);
 });
 
@@ -220,13 +228,13 @@ test("the token goes over plain HTTP to loopback alone, and follows no redirect"
   assert.match((await varco(["status"])).stderr, /--url or VARCO_URL/);
 });
 
-test("bulk work that is cut short says how far it got", async (t) => {
+test("slow bulk work logs its progress, and says how far it got if it is cut short", async (t) => {
   const { url } = await recorder(t, ({ url }) => {
     if (url.includes("/events")) return [200, JSON.stringify({ events: [{ acceptedAt: new Date() }], next: null })];
-    if (!url.includes("cursor")) return [200, JSON.stringify({ replayed: 500, next: "500" })];
+    if (!url.includes("cursor")) return sleep(1100, [200, JSON.stringify({ replayed: 500, next: "500" })]);
     return [503, JSON.stringify({ error: "store_unavailable", message: "the store is unavailable" })];
   });
   const { code, stderr } = await commandFor({ url }).run("replay", "--state", "dead", "--route", "sala");
   assert.equal(code, 2);
-  assert.match(stderr, /Route sala: the store is unavailable\. Replayed at least 500 before that/);
+  assert.match(stderr, /^Replayed 500 so far…\n.*the store is unavailable\. Replayed at least 500 before that/);
 });

@@ -105,7 +105,7 @@ test("the origin goes down, 10,000 events arrive, and each is accounted for", as
     assert.deepEqual(sorted(origin.ids()), sorted(IDS));
     const { stdout, stderr } = await varco.run("events", "--export");
     const records = stdout.trimEnd().split("\n").map(JSON.parse);
-    assert.match(stderr, /so far…\n[\s\S]*Exported 10,000 events\.\n$/);
+    assert.match(stderr, /Exported 10,000 events\.\n$/);
     const recorded = records.map((it) => [it.senderId, it.state, it.deliveries[0].webhookId, it.bodyBase64].join());
     const received = origin.delivered.map(({ id, verified, headers, body }) =>
       [id, verified && "delivered", headers["webhook-id"], body.toString("base64")].join(),

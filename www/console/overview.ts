@@ -132,7 +132,8 @@ function rejectionsCard({ rejections: { counts, recent } }: Route): HTMLElement 
   if (recent.length === 0) return card("Rejections", h("p", { class: "muted" }, "No request has been rejected."));
   const reasons = Object.entries(counts).map(([error, count]) => badge(`${error} × ${figure(count)}`, "plain"));
   const rows = recent.map((it) => [moment(it.at), h("code", {}, it.error), evidenceOf(it)]);
-  return card("Rejections", h("p", { class: "row" }, ...reasons), table(["Latest", "Reason", "Evidence"], rows));
+  const evidence = h("div", { class: "evidence" }, table(["When", "Reason", "Evidence"], rows));
+  return card("Rejections", h("p", { class: "row" }, ...reasons), evidence);
 }
 
 function formerRouteCard(): HTMLElement {

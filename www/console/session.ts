@@ -41,7 +41,7 @@ export function confirm(title: string, text: string, verb: string): Promise<bool
   const dialog = h("dialog", { class: "card", "aria-labelledby": "question", "aria-describedby": "stakes" });
   const choices = [
     button({ class: "button" }, () => dialog.close(), "Cancel"),
-    button({ class: "button primary" }, () => dialog.close("yes"), verb),
+    button({ class: `button primary ${verb.toLowerCase()}` }, () => dialog.close("yes"), verb),
   ];
   const parts = [h("h2", { id: "question" }, title), h("p", { id: "stakes" }, text)];
   fill(dialog, h("div", { class: "stack" }, ...parts, h("div", { class: "row" }, ...choices)));

@@ -59,7 +59,7 @@ function find(client: Client, routes: string[], filter: Filter, limit: number) {
     for await (const { events, more } of client.search(routes, filter, Math.min(limit, 500))) {
       found.push(...events);
       if (found.length >= limit) return { events: found.slice(0, limit), more: more || found.length > limit };
-      if (more && ++pages > 1) report(`Searching: ${figure(found.length)} found in ${figure(pages)} pages…`);
+      if (more) report(`Searching: ${figure(found.length)} found in ${amount(++pages, "page")}…`);
     }
     return { events: found, more: false };
   });
@@ -84,7 +84,7 @@ function exportAll(client: Client, routes: string[], filter: Filter): Promise<bo
       // What `print` escapes is still the same JSON.
       for (const event of events) print(JSON.stringify(event));
       total += events.length;
-      if (total > 0 && !process.stdout.isTTY) report(`Exported ${figure(total)} so far…`);
+      if (!process.stdout.isTTY) report(`Exported ${figure(total)} so far…`);
       // Keeps pace with a slow reader, and ends with one that has gone.
       if (process.stdout.writableNeedDrain && !(await once(process.stdout, "drain").catch(() => false))) break;
     }

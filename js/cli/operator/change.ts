@@ -54,9 +54,8 @@ export function conclude(action: Action, { total, refused }: Outcome, json?: boo
 function tracked(action: Action, work: (outcome: Outcome, report: () => void) => Promise<void>): Promise<Outcome> {
   const outcome: Outcome = { total: 0, refused: [] };
   return withProgress(async (report) => {
-    let steps = 0;
     try {
-      await work(outcome, () => ++steps > 1 && report(`${DONE[action]} ${figure(outcome.total)} so far…`));
+      await work(outcome, () => report(`${DONE[action]} ${figure(outcome.total)} so far…`));
     } catch (error) {
       if (outcome.total === 0) throw error;
       throw new Trouble(`${(error as Error).message} ${DONE[action]} at least ${figure(outcome.total)} before that.`);

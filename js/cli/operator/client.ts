@@ -52,21 +52,17 @@ export class Client {
    * caller can show progress or stop.
    */
   async *search(routes: string[], filter: Filter, pageSize = MAX_PAGE) {
-    const scans = routes.map((route) => ({ route, cursor: "" as string | null, held: [] as StoredEvent[] }));
+    const scans = routes.map((route): Scan => ({ route, cursor: "", held: [], reachedMs: Infinity }));
     const starved = () => scans.filter(({ cursor, held }) => cursor !== null && held.length === 0);
-    const headMs = ({ held }: (typeof scans)[number]) => (held[0] ? Date.parse(held[0].acceptedAt) : 0);
+    // One route finds an id at once, and need not wait while the others scan for it.
+    const needsOrder = routes.length > 1 && !filter.id;
     for (let more = true; more; ) {
-      const refills = starved().map(async (scan) => {
-        const page = await this.#events(scan.route, "events", filter, scan.cursor, pageSize);
-        [scan.held, scan.cursor] = [page.events, page.next];
-      });
-      await Promise.all(refills);
+      await Promise.all(starved().map((scan) => this.#advance(scan, filter, pageSize, needsOrder)));
       const events: StoredEvent[] = [];
-      // One route finds an id at once, and need not wait while the others scan for it.
-      while (filter.id || starved().length === 0) {
-        const newest = scans.reduce((a, b) => (headMs(b) > headMs(a) ? b : a)).held.shift();
-        if (!newest) break;
-        events.push(newest);
+      for (;;) {
+        const { held } = scans.reduce((a, b) => (timeOf(b.held[0]) > timeOf(a.held[0]) ? b : a));
+        if (!held[0] || (needsOrder && starved().some(({ reachedMs }) => reachedMs > timeOf(held[0])))) break;
+        events.push(...held.splice(0, 1));
       }
       more = starved().length > 0;
       yield { events, more };
@@ -96,7 +92,7 @@ export class Client {
       // Under steady traffic there is always another delivered event, so the work ends at what is stored now.
       const [last] = (await this.#events(route, "events", { until: filter.until }, "", 1)).events;
       if (!last) continue;
-      const until = new Date(Date.parse(last.acceptedAt) + 1).toISOString();
+      const until = new Date(timeOf(last) + 1).toISOString();
       for (let cursor: string | null = ""; cursor !== null; ) {
         const query = { ...filter, until, cursor, limit: String(MAX_PAGE) };
         const page: Page<Changed> = await this.#call("POST", ["routes", route, action], query);
@@ -113,6 +109,14 @@ export class Client {
 
   async setFlow(action: "pause" | "resume", route: string, origin: string): Promise<void> {
     await this.#call("POST", ["routes", route, "origins", origin, action]);
+  }
+
+  async #advance(scan: Scan, filter: Filter, pageSize: number, needsOrder: boolean): Promise<void> {
+    const { events, next } = await this.#events(scan.route, "events", filter, scan.cursor, pageSize);
+    // A short page does not say how far back it looked, but the event after it does.
+    const isShort = needsOrder && next !== null && events.length < pageSize;
+    const edge = isShort ? (await this.#events(scan.route, "events", {}, next, 1)).events[0] : events.at(-1);
+    Object.assign(scan, { held: events, cursor: next, reachedMs: timeOf(edge) });
   }
 
   async #events(route: string, path: string, filter: Filter, cursor: string | null, limit: number) {
@@ -157,6 +161,20 @@ export class Client {
 
 export type Action = "replay" | "erase";
 type Changed = { replayed?: number; erased?: number };
+
+/** One route's part of a search. */
+interface Scan {
+  route: string;
+  cursor: string | null;
+  /** Found, and waiting for their turn. */
+  held: StoredEvent[];
+  /** Nothing that is yet to be found is newer. */
+  reachedMs: number;
+}
+
+function timeOf(event?: StoredEvent): number {
+  return event ? Date.parse(event.acceptedAt) : 0;
+}
 
 function changed({ replayed, erased }: Changed): number {
   return replayed ?? erased ?? 0;

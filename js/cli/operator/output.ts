@@ -16,7 +16,7 @@ export function stamp(time: string): string {
 /** Gives `work` a way to report: one changing line in a terminal, and a line a second at most in a log. */
 export async function withProgress<T>(work: (report: (text: string) => void) => Promise<T>): Promise<T> {
   const { stderr } = process;
-  let quietUntilMs = 0;
+  let quietUntilMs = Date.now() + 1000;
   const report = (text: string) => {
     if (stderr.isTTY) stderr.write(`${CLEAR_LINE}${text}`);
     else if (Date.now() >= quietUntilMs) {
