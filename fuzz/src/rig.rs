@@ -1,0 +1,134 @@
+//! The real Inbox on SQLite in memory, with a clock that the fuzzer moves.
+
+use std::rc::Rc;
+
+use varco_gateway::host::{Ending, Host, Param, Post, Row, Stored};
+use varco_gateway::inbox::Inbox;
+use varco_gateway::wire;
+
+use crate::object::{Sent, SimulatedHost, Storage};
+use crate::{NOW_MS, gateway_config, json_of};
+
+pub struct Rig {
+    pub now_ms: u64,
+    storage: Rc<Storage>,
+    inbox: Inbox<Watched>,
+    open: Vec<u32>,
+    /// Every request to an origin so far.
+    pub sent: Vec<Sent>,
+}
+
+/// The simulation's host fails on any refused call, where here a malformed one is to be refused.
+struct Watched(SimulatedHost);
+
+impl Default for Rig {
+    fn default() -> Self {
+        let storage = Storage::new(0);
+        let inbox = start(&storage);
+        Self { now_ms: NOW_MS, storage, inbox, open: Vec::new(), sent: Vec::new() }
+    }
+}
+
+impl Rig {
+    /// A reply is empty, a letter for each frame, or a status with JSON.
+    pub fn call(&mut self, bytes: &[u8]) -> String {
+        let reply = self.inbox.call(bytes, self.now_ms);
+        if let Some(answer) = wire::decode_answer(&reply) {
+            assert!((200..500).contains(&answer.status) && json_of(&answer.body).is_object());
+        } else if !reply.is_empty() {
+            assert_eq!(reply.len(), wire::decode_call(bytes).unwrap().len());
+        }
+        self.step();
+        reply
+    }
+
+    /// Ends one of the open requests, if there are any.
+    pub fn end(&mut self, choice: usize, ending: Ending) {
+        if let Some(index) = choice.checked_rem(self.open.len()) {
+            self.inbox.ended(self.open.remove(index), ending, self.now_ms);
+            self.step();
+        }
+    }
+
+    pub fn wait(&mut self, for_ms: u64) {
+        self.now_ms += for_ms;
+        if self.storage.alarm_ms.get().is_some_and(|at_ms| at_ms <= self.now_ms) {
+            self.storage.alarm_ms.set(None);
+            self.inbox.alarm();
+        }
+        self.step();
+    }
+
+    pub fn restart(&mut self) {
+        self.inbox = start(&self.storage);
+        self.open.clear();
+    }
+
+    /// Lets every origin take all that it is sent, for up to `hours`.
+    pub fn drain(&mut self, hours: u32) {
+        for _ in 0..hours {
+            while !self.open.is_empty() {
+                self.end(0, Ending::Answered { status: 200, retry_after: None });
+            }
+            if self.pending() == 0 {
+                return;
+            }
+            self.wait(3_600_000);
+        }
+    }
+
+    /// How many events some origin has yet to get, by their own rows.
+    pub fn pending(&self) -> u64 {
+        let count = |sql| self.storage.number(sql);
+        match count("SELECT count(*) FROM sqlite_master WHERE name = 'events'") {
+            0 => 0,
+            _ => count("SELECT count(*) FROM events WHERE fates LIKE '%\"pending\"%'"),
+        }
+    }
+
+    fn step(&mut self) {
+        self.inbox.step(self.now_ms);
+        let posts = self.storage.posts.take();
+        self.open.extend(posts.iter().map(|post| post.ticket));
+        assert!(self.open.len() <= varco_config::MAX_CONNECTIONS);
+        self.sent.extend(posts);
+    }
+}
+
+fn start(storage: &Rc<Storage>) -> Inbox<Watched> {
+    Inbox::new(
+        Watched(SimulatedHost(Rc::clone(storage))),
+        gateway_config(),
+        0,
+        storage.alarm_ms.get(),
+    )
+}
+
+impl Host for Watched {
+    fn query(&self, sql: &str, params: &[Param]) -> Stored<Vec<Row>> {
+        self.0.query(sql, params)
+    }
+
+    fn transaction(&self, work: &mut dyn FnMut() -> Stored<()>) -> Stored<()> {
+        self.0.transaction(work)
+    }
+
+    fn storage_bytes(&self) -> u64 {
+        self.0.storage_bytes()
+    }
+
+    fn set_alarm(&self, at_ms: u64) -> Stored<()> {
+        self.0.set_alarm(at_ms)
+    }
+
+    fn send(&self, post: &Post) {
+        self.0.send(post);
+    }
+
+    fn log(&self, line: &str) {
+        assert!(json_of(line).is_object() && !line.contains('\n'));
+        if !line.contains(r#""reason":"a call "#) {
+            self.0.log(line);
+        }
+    }
+}
