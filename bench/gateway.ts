@@ -18,6 +18,14 @@ interface Load {
   connections: number;
   count: number;
   forged?: boolean;
+  keepDays?: number;
+}
+
+interface Setup {
+  modules?: Record<string, string>;
+  origin?: Origin;
+  folder?: string;
+  keepDays?: number;
 }
 
 interface Gateway extends RunningWorker {
@@ -48,11 +56,13 @@ async function baseline(): Promise<void> {
     "1 KB, forged": { ...BUSY, count: 20_000, forged: true },
     "64 KB": { ...BUSY, bytes: 64 << 10, connections: 16, count: 500 },
     "1 MB": { ...BUSY, bytes: 1_000_000, connections: 4, count: 40 },
+    // The baseline deletes a body on delivery, so its file does not grow.
+    "1 MB, not kept": { ...BUSY, bytes: 1_000_000, connections: 4, count: 40, keepDays: 0 },
   };
   for (const [label, load] of Object.entries(loads)) {
     await compare(label, load, row, {
-      varco: await start(),
-      baseline: await start({ "worker.js": "bench/baseline/worker.js" }),
+      varco: await start({ keepDays: load.keepDays }),
+      baseline: await start({ modules: { "worker.js": "bench/baseline/worker.js" } }),
     });
   }
 }
@@ -100,7 +110,7 @@ async function scale(): Promise<void> {
 async function latency(): Promise<void> {
   const row = table({ title: "One route's deliveries per second, by the origin's latency", rivals: ["varco"] });
   for (const latencyMs of [20, 100]) {
-    const gateway = await start(GATEWAY_MODULES, await startOrigin(latencyMs));
+    const gateway = await start({ origin: await startOrigin(latencyMs) });
     const load = { ...BUSY, count: 12_000 / latencyMs };
     row(`${latencyMs} ms`, await inTurns({ varco: async () => (await measure(gateway, load)).delivered }, 3));
     await stop(gateway);
@@ -172,16 +182,18 @@ async function withIdentities(count: number): Promise<Gateway> {
   for (let done = 0; done < count; done++) insert.run(`i:${randomUUID()}`, Date.now() + 30 * 86_400_000);
   db.exec("COMMIT");
   db.close();
-  return start(GATEWAY_MODULES, gateway.origin, gateway.folder);
+  return start(gateway);
 }
 
-async function start(
-  modules: Record<string, string> = GATEWAY_MODULES,
-  given?: Origin,
-  folder = mkdtempSync(join(root, "gateway-")),
-): Promise<Gateway> {
-  const origin = given ?? (await startOrigin());
-  const route = (scheme: Sender, name = "app") => ({ scheme, secrets: ["SECRET"], origins: [name] });
+async function start(options: Setup = {}): Promise<Gateway> {
+  const { modules = GATEWAY_MODULES, folder = mkdtempSync(join(root, "gateway-")), keepDays } = options;
+  const origin = options.origin ?? (await startOrigin());
+  const route = (scheme: Sender, name = "app") => ({
+    scheme,
+    secrets: ["SECRET"],
+    origins: [name],
+    keep_delivered_days: keepDays,
+  });
   const VARCO = {
     routes: { gestionesala: route("gestionesala"), rolchat: route("rolchat"), stuck: route(BUSY.sender, "hanging") },
     origins: { app: { url: origin.url, secret: "APP" }, hanging: { url: hanging.url, secret: "APP" } },

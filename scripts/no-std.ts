@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { fail } from "./process.ts";
 
 // Naming a target keeps the bare sysroot from build scripts and macros, which do use std.
-const TARGET = execFileSync("rustc", ["--print=host-tuple"], { encoding: "utf8" }).trim();
+const TARGET = "wasm32-unknown-unknown";
 const sysroot = resolve("target/no-std/sysroot");
 
 makeSysroot();

@@ -70,6 +70,16 @@ impl Scheme {
         self.handshake.is_some()
     }
 
+    /// Whether its events can have a type.
+    pub fn has_types(&self) -> bool {
+        !self.type_pointers.is_empty() || self.unsigned_type_header.is_some()
+    }
+
+    /// Whether its events can name a venue.
+    pub fn has_venues(&self) -> bool {
+        !self.venue_pointers.is_empty()
+    }
+
     /// Answers a GET. `token` is the route's verify token, without which no handshake passes.
     pub fn handshake(&self, query: &str, token: Option<&str>) -> Result<Answer, Error> {
         let answer = self.handshake.ok_or(Error::MethodNotAllowed)?;

@@ -1,7 +1,5 @@
 use alloc::{string::String, string::ToString, vec::Vec};
 
-use ulid::Ulid;
-
 use crate::key::{Key, SharedKey};
 use crate::secret::check_usable;
 use crate::verify::id_at;
@@ -80,9 +78,12 @@ impl<'a> Message<'a> {
 }
 
 impl Draft<'_> {
+    /// Written out, because the `ulid` crate needs std on wasm.
     pub fn ulid(&self) -> String {
-        let random = self.message.random.iter().fold(0, |sum, byte| sum << 8 | u128::from(*byte));
-        Ulid::from_parts(self.message.now_ms, random).array_to_str(&mut [0; 26]).to_string()
+        let time = u128::from(self.message.now_ms);
+        let bits = self.message.random.iter().fold(time, |sum, byte| sum << 8 | u128::from(*byte));
+        let digit = |place: u32| CROCKFORD.get((bits >> (5 * place)) as usize % 32);
+        (0..26).rev().filter_map(digit).map(|digit| char::from(*digit)).collect()
     }
 
     /// The id, if it can travel unchanged in the header `name`.
@@ -125,3 +126,5 @@ impl Draft<'_> {
 pub fn fits_header(id: &str) -> bool {
     (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_graphic())
 }
+
+const CROCKFORD: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";

@@ -1,31 +1,23 @@
 import { DurableObject } from "cloudflare:workers";
-import { InboxCore, UploadsCore } from "../generated/varco_gateway.js";
+import { InboxCore } from "../generated/varco_gateway.js";
 import { Courier } from "./courier.ts";
-import { type Answer, type Env, isolateFor } from "./isolate.ts";
-import { BodyReader } from "./upload.ts";
+import { type Env, isolateFor } from "./isolate.ts";
 
-let calls: BodyReader | undefined;
+const cores = new Map<string, InboxCore>();
 
 /** One route's store and outbox. */
 export class Inbox extends DurableObject<Env> {
   #core: InboxCore | undefined;
   #invocations = 0;
   #wake = () => {};
+  #timer: { atMs: number; id: number } | undefined;
 
-  override async fetch(request: Request): Promise<Response> {
+  /** The Worker's call. The output gate holds the reply back until all that was written is durable. */
+  async handle(call: Uint8Array): Promise<string> {
     const core = this.#core ?? this.#start(await this.ctx.storage.getAlarm());
-    // The invocation before this one makes no more requests.
-    this.#invocations++;
-    core.invoked();
-    calls ??= new BodyReader(new UploadsCore(true));
-    return calls.use(request, MAX_CALL_BYTES, (bytes) => {
-      const reply = core.call(bytes instanceof Uint8Array ? bytes : new Uint8Array());
-      this.ctx.waitUntil(this.#drive(core));
-      const end = reply.indexOf("\n");
-      const head: Answer = JSON.parse(reply.slice(0, end));
-      // The output gate holds this back until all that was written is durable.
-      return new Response(reply.slice(end + 1), head);
-    });
+    const reply = core.call(call);
+    this.ctx.waitUntil(this.#drive(core));
+    return reply;
   }
 
   /** Returns at once, since no other alarm can fire while this one runs. */
@@ -36,13 +28,18 @@ export class Inbox extends DurableObject<Env> {
   }
 
   #start(alarmMs: number | null): InboxCore {
+    if (this.#core) return this.#core;
     const courier = new Courier(this.env, (ticket, ending) => {
       if ("status" in ending) this.#core?.answered(ticket, ending.status, ending.retryAfter);
       else this.#core?.failed(ticket, ending.timedOut);
       this.#wake();
     });
     const [seed = 0n] = crypto.getRandomValues(new BigUint64Array(1));
-    this.#core ??= new InboxCore(isolateFor(this.env).settings, this.ctx, courier, seed, alarmMs);
+    this.#core = new InboxCore(isolateFor(this.env).settings, this.ctx, courier, seed, alarmMs);
+    // An evicted object is told nothing, and Rust's references keep it from being collected.
+    const id = this.ctx.id.toString();
+    cores.get(id)?.free();
+    cores.set(id, this.#core);
     return this.#core;
   }
 
@@ -53,15 +50,21 @@ export class Inbox extends DurableObject<Env> {
     while (invocation === this.#invocations) {
       const nextMs = core.step();
       if (nextMs === undefined) return;
-      let timer: number | null = null;
+      this.#wakeBy(nextMs);
       await new Promise<void>((wake) => {
         this.#wake = wake;
-        timer = setTimeout(() => wake(), nextMs - Date.now());
       });
-      clearTimeout(timer);
     }
   }
-}
 
-/** Above the largest body that a route can allow. */
-const MAX_CALL_BYTES = 16 << 20;
+  /** A timer is dear to set and harmless if early, so it is only ever moved forward. */
+  #wakeBy(atMs: number): void {
+    if (this.#timer && this.#timer.atMs <= atMs) return;
+    clearTimeout(this.#timer?.id ?? null);
+    const fire = () => {
+      this.#timer = undefined;
+      this.#wake();
+    };
+    this.#timer = { atMs, id: setTimeout(fire, atMs - Date.now()) };
+  }
+}

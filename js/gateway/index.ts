@@ -1,9 +1,10 @@
 // The gateway as a Worker. Rust makes every decision; this side waits for I/O and moves bytes.
 
 import { serveConsole } from "./console.ts";
-import { type Env, type InboxCall, isolateFor, type Plan } from "./isolate.ts";
+import { type Env, type InboxCall, type Isolate, isolateFor, type Plan } from "./isolate.ts";
 import { receive } from "./receive.ts";
 import { respond } from "./respond.ts";
+import { discardBody } from "./upload.ts";
 
 export { Inbox } from "./inbox.ts";
 
@@ -15,22 +16,20 @@ export default {
     const reply = (json: string) => respond(JSON.parse(json), isolate, context);
 
     if ("receive" in plan) return reply(await receive(request, plan.receive, isolate, context));
+    await discardBody(request);
     if ("reply" in plan) return respond(plan.reply, isolate, context);
     if ("console" in plan) return serveConsole(plan.console.path);
-    if ("forward" in plan) {
-      const { route, frame } = plan.forward;
-      return (await isolate.call(route, new Uint8Array(frame), (response) => response)) ?? reply(edge.unavailable());
-    }
-    const replies = await survey(plan.survey.calls, env);
-    return reply(edge.summarise(JSON.stringify(plan.survey.survey), JSON.stringify(replies)));
+    const replies = await callAll(plan.ask.calls, isolate);
+    return reply(edge.answer(plan.ask.purpose, replies));
   },
 
   /** The watchdog. An Inbox checks its alarm on every call. */
   async scheduled(_event, env) {
-    await survey(JSON.parse(isolateFor(env).edge.statusCalls()), env);
+    const isolate = isolateFor(env);
+    await callAll(JSON.parse(isolate.edge.statusCalls()), isolate);
   },
 } satisfies ExportedHandler<Env>;
 
-function survey(calls: InboxCall[], env: Env): Promise<(string | undefined)[]> {
-  return Promise.all(calls.map(({ route, frame }) => isolateFor(env).ask(route, new Uint8Array(frame))));
+function callAll(calls: InboxCall[], isolate: Isolate): Promise<string[]> {
+  return Promise.all(calls.map(({ route, frame }) => isolate.call(route, new Uint8Array(frame))));
 }

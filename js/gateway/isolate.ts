@@ -1,16 +1,17 @@
 // What an isolate keeps between requests: the wasm, the configuration, and the way to each Inbox.
 
 import { EdgeCore, initSync, Settings } from "../generated/varco_gateway.js";
+import type { Inbox } from "./inbox.ts";
 import module from "./varco_gateway.wasm";
 
 initSync({ module });
 
 export interface Env {
-  INBOX: DurableObjectNamespace;
+  INBOX: DurableObjectNamespace<Inbox>;
   [binding: string]: unknown;
 }
 
-export interface Answer {
+interface Answer {
   status: number;
   headers: [string, string][];
   body: string;
@@ -35,8 +36,7 @@ export interface Intake {
 export type Plan =
   | { reply: Reply }
   | { receive: Intake }
-  | { forward: InboxCall }
-  | { survey: { survey: string; calls: InboxCall[] } }
+  | { ask: { purpose: string; calls: InboxCall[] } }
   | { console: { path: string } };
 
 export class Isolate {
@@ -44,6 +44,7 @@ export class Isolate {
   readonly settings: Settings;
   readonly edge: EdgeCore;
   readonly timeoutMs: number;
+  readonly #ids = new Map<string, DurableObjectId>();
   readonly #jurisdiction: DurableObjectJurisdiction | undefined;
 
   constructor(env: Env, varco: string | undefined, bindings: string) {
@@ -51,38 +52,46 @@ export class Isolate {
     this.settings = new Settings(varco, bindings);
     this.edge = new EdgeCore(this.settings, crypto.getRandomValues(new Uint8Array(12)));
     this.timeoutMs = this.settings.storeTimeoutMs;
-    // Local workerd has no jurisdictions. The var belongs in .dev.vars, which is never deployed.
-    this.#jurisdiction = env.VARCO_LOCAL === "true" ? undefined : (this.settings.jurisdiction as "eu" | undefined);
+    this.#jurisdiction = this.settings.jurisdiction as DurableObjectJurisdiction | undefined;
   }
 
-  /** Calls a route's Inbox. Gives nothing if that fails or takes too long. */
-  call<T>(route: string, body: Uint8Array, read: (response: Response) => T | Promise<T>): Promise<T | undefined> {
+  /** Calls a route's Inbox. Gives "" if that fails or takes too long. */
+  call(route: string, call: Uint8Array): Promise<string> {
     return new Promise((resolve) => {
-      const timer = setTimeout(() => resolve(undefined), this.timeoutMs);
-      this.#fetch(route, body)
-        .then(read)
-        .then(resolve, (error) => {
-          console.log(JSON.stringify({ outcome: "store_failed", route, reason: String(error) }));
-          resolve(undefined);
-        })
-        .finally(() => clearTimeout(timer));
-    });
-  }
-
-  /** As `call`, for the text of a successful reply. */
-  ask(route: string, body: Uint8Array): Promise<string | undefined> {
-    return this.call(route, body, async (response) => {
-      const text = await response.text();
-      return response.ok ? text : undefined;
+      const timer = setTimeout(() => resolve(""), this.timeoutMs);
+      const done = (reply: string) => {
+        clearTimeout(timer);
+        resolve(reply);
+      };
+      this.#send(route, call).then(done, (error) => {
+        console.log(JSON.stringify({ outcome: "store_failed", route, reason: String(error) }));
+        done("");
+      });
     });
   }
 
   // A stub belongs to one request and is broken by any exception, so each call makes its own.
-  async #fetch(route: string, body: Uint8Array): Promise<Response> {
-    const inboxes = this.#jurisdiction ? this.env.INBOX.jurisdiction(this.#jurisdiction) : this.env.INBOX;
-    return inboxes.get(inboxes.idFromName(route)).fetch("https://inbox/", { method: "POST", body });
+  async #send(route: string, call: Uint8Array): Promise<string> {
+    let id = this.#ids.get(route);
+    if (!id) {
+      id = this.#namespace().idFromName(route);
+      if (this.#ids.size < MAX_KEPT_IDS) this.#ids.set(route, id);
+    }
+    return this.env.INBOX.get(id).handle(call);
+  }
+
+  #namespace(): Env["INBOX"] {
+    try {
+      return this.#jurisdiction ? this.env.INBOX.jurisdiction(this.#jurisdiction) : this.env.INBOX;
+    } catch (error) {
+      // Local workerd has no jurisdictions. On Cloudflare this does not throw, whatever the var says.
+      if (this.env.VARCO_LOCAL === "true") return this.env.INBOX;
+      throw error;
+    }
   }
 }
+
+const MAX_KEPT_IDS = 1000;
 
 let current: { isolate: Isolate; source: string } | undefined;
 

@@ -1,4 +1,3 @@
-import { UploadsCore } from "../generated/varco_gateway.js";
 import type { Intake, Isolate } from "./isolate.ts";
 import { admit } from "./shared-call.ts";
 import { BodyReader } from "./upload.ts";
@@ -13,7 +12,7 @@ export function receive(
   context: ExecutionContext,
 ): Promise<string> {
   const { edge } = isolate;
-  bodies ??= new BodyReader(new UploadsCore(false));
+  bodies ??= new BodyReader();
   return bodies.use(request, maxBytes, (body) => {
     if (!(body instanceof Uint8Array)) return edge.abandon(route, body.readBytes, body.shed);
     const frame = edge.verify(route, request.url, request.headers, body);

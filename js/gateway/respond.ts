@@ -5,7 +5,9 @@ export function respond({ answer, log, report }: Reply, isolate: Isolate, contex
   if (log) console.log(log);
   if (report) {
     const [route, inMs] = report;
-    context.waitUntil(scheduler.wait(inMs).then(() => isolate.ask(route, isolate.edge.takeReport(route))));
+    context.waitUntil(scheduler.wait(inMs).then(() => isolate.call(route, isolate.edge.takeReport(route))));
   }
-  return new Response(answer.body, answer);
+  const { status, headers, body } = answer;
+  // workerd reads headers several times faster from an object than from pairs.
+  return new Response(body, { status, headers: Object.fromEntries(headers) });
 }

@@ -1,19 +1,18 @@
 // Lets the requests that are waiting for one Inbox share a call, and so a commit.
 //
 // A request that finds no call under way makes its own at once. The others wait, and when the call
-// ends one of them is woken to carry all that are waiting. Each does I/O only in its own context,
-// and is kept alive by `waitUntil` if its sender hangs up. Should a carrier vanish all the same, the
-// waiting go by themselves, and its passengers time out into a 503.
+// ends one of them is woken to carry all that are waiting. Each does I/O only in its own context:
+// workerd runs a promise's continuation in the request that made it, whoever settles it.
+//
+// `waitUntil` keeps a call alive if its carrier's sender hangs up. If the request that is woken has
+// gone, the others run out of patience and go by themselves.
 
-import { join } from "./bytes.ts";
 import type { Isolate } from "./isolate.ts";
 
 interface Waiter {
   parts: [frame: Uint8Array, body: Uint8Array];
-  /** Gives the Inbox's letter, or nothing if the event may not be stored. */
-  settle(letter: string | undefined): void;
-  /** Asks it to carry the next call. */
-  wake(): void;
+  /** Gives it the Inbox's letter, or tells it that it is its turn. */
+  wake(news: string | typeof TURN): void;
 }
 
 interface Line {
@@ -24,59 +23,72 @@ interface Line {
 
 const lines = new Map<string, Line>();
 
-export function admit(
+/** Gives the Inbox's letter, or "" if the event may not be stored. */
+export async function admit(
   isolate: Isolate,
   route: string,
   parts: Waiter["parts"],
   context: ExecutionContext,
-): Promise<string | undefined> {
-  if (parts[1].length > MAX_SHARED_BODY_BYTES) return isolate.ask(route, join(parts));
+): Promise<string> {
+  if (parts[1].length > MAX_SHARED_BODY_BYTES) return isolate.call(route, join(parts));
   const line = lines.get(route) ?? { waiting: new Set(), busyUntilMs: 0 };
   lines.set(route, line);
 
-  const letter = new Promise<string | undefined>((settle) => {
-    const waiter: Waiter = { parts, settle, wake() {} };
-    line.waiting.add(waiter);
-    if (Date.now() >= line.busyUntilMs) return carry(isolate, route, line, waiter, context);
-
-    let timer: number | null = null;
-    const onTurn = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => settle(undefined), isolate.timeoutMs - PATIENCE_MS);
-      if (line.waiting.has(waiter)) carry(isolate, route, line, waiter, context);
-    };
-    timer = setTimeout(onTurn, PATIENCE_MS);
-    // workerd runs a promise's continuation in the request that made it, whoever settles it.
-    new Promise<void>((wake) => (waiter.wake = wake)).then(onTurn);
-    queueMicrotask(() => context.waitUntil(letter.then(() => clearTimeout(timer))));
-  });
+  if (Date.now() < line.busyUntilMs) {
+    const news = await wait(line, parts, isolate.timeoutMs);
+    if (news !== TURN) return news;
+  }
+  const letter = carry(isolate, route, line, parts);
+  context.waitUntil(letter);
   return letter;
 }
 
-function carry(isolate: Isolate, route: string, line: Line, carrier: Waiter, context: ExecutionContext): void {
-  const aboard = [carrier];
-  line.waiting.delete(carrier);
+async function wait(line: Line, parts: Waiter["parts"], timeoutMs: number): Promise<string | typeof TURN> {
+  const { promise, resolve } = Promise.withResolvers<string | typeof TURN>();
+  const waiter: Waiter = { parts, wake: resolve };
+  line.waiting.add(waiter);
+  let timer = setTimeout(() => {
+    if (line.waiting.delete(waiter)) resolve(TURN);
+    else timer = setTimeout(() => resolve(""), timeoutMs - PATIENCE_MS);
+  }, PATIENCE_MS);
+  const news = await promise;
+  clearTimeout(timer);
+  return news;
+}
+
+async function carry(isolate: Isolate, route: string, line: Line, own: Waiter["parts"]): Promise<string> {
+  const passengers: Waiter[] = [];
   let bytes = 0;
   for (const waiter of line.waiting) {
     bytes += waiter.parts[1].length;
-    if (aboard.length === MAX_EVENTS || bytes > MAX_CALL_BYTES) break;
-    aboard.push(waiter);
+    if (passengers.length === MAX_PASSENGERS || bytes > MAX_CALL_BYTES) break;
+    passengers.push(waiter);
     line.waiting.delete(waiter);
   }
   line.busyUntilMs = Date.now() + PATIENCE_MS;
-  const call = isolate.ask(route, join(aboard.flatMap((waiter) => waiter.parts))).then((letters) => {
-    const [next] = line.waiting;
-    if (next) next.wake();
-    else line.busyUntilMs = 0;
-    for (const [index, waiter] of aboard.entries()) {
-      waiter.settle(letters?.length === aboard.length ? letters[index] : undefined);
-    }
-  });
-  context.waitUntil(call);
+  const reply = await isolate.call(route, join([...own, ...passengers.flatMap(({ parts }) => parts)]));
+  const letters = reply.length === passengers.length + 1 ? reply : "";
+
+  const [next] = line.waiting;
+  if (next && line.waiting.delete(next)) next.wake(TURN);
+  else line.busyUntilMs = 0;
+  for (const [index, passenger] of passengers.entries()) passenger.wake(letters.charAt(index + 1));
+  return letters.charAt(0);
 }
 
+function join(pieces: Uint8Array[]): Uint8Array {
+  const joined = new Uint8Array(pieces.reduce((sum, piece) => sum + piece.length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    joined.set(piece, at);
+    at += piece.length;
+  }
+  return joined;
+}
+
+const TURN = Symbol();
 /** The longest that a request waits for another's call. */
 const PATIENCE_MS = 100;
-const MAX_EVENTS = 128;
+const MAX_PASSENGERS = 127;
 const MAX_CALL_BYTES = 1 << 20;
 const MAX_SHARED_BODY_BYTES = 256 << 10;

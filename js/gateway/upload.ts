@@ -8,18 +8,15 @@ export interface Unread {
   shed: boolean;
 }
 
+/** One for each isolate. */
 export class BodyReader {
-  readonly #budget: UploadsCore;
+  readonly #budget = new UploadsCore();
   readonly #openingBytes = UploadsCore.openingBytes();
   readonly #evictors = new Map<number, () => void>();
 
-  constructor(budget: UploadsCore) {
-    this.#budget = budget;
-  }
-
   /** The body counts against the budget until `consume` is done with it. */
   use<T>(request: Request, maxBytes: number, consume: (body: Uint8Array | Unread) => T | Promise<T>): Promise<T> {
-    const declared = Number(request.headers.get("content-length")) || Infinity;
+    const declared = declaredBytes(request.headers);
     if (declared <= UNCOUNTED_BYTES || !request.body) {
       const whole = (buffer: ArrayBuffer) => consume(new Uint8Array(buffer));
       return request.arrayBuffer().then(whole, () => consume({ readBytes: 0, shed: false }));
@@ -39,7 +36,7 @@ export class BodyReader {
     for (const room of [Math.min(this.#openingBytes, expectedBytes + 1), expectedBytes + 1]) {
       while (body.length < room) {
         const readBytes = body.length;
-        if (!(await this.#roomFor(id, room))) return { readBytes, shed: true };
+        if (!(await this.#roomFor(id, room))) return discard(reader).then(() => ({ readBytes, shed: true }));
         if (body.buffer.byteLength < room) body = grown(body, room);
         const size = Math.min(PIECE_BYTES, room - readBytes);
         const piece = await new Promise<Uint8Array | undefined | "evicted">((resolve) => {
@@ -58,7 +55,8 @@ export class BodyReader {
         }
       }
     }
-    return { readBytes: body.length, shed: false };
+    const readBytes = body.length;
+    return discard(reader).then(() => ({ readBytes, shed: false }));
   }
 
   async #roomFor(id: number, bytes: number): Promise<boolean> {
@@ -74,6 +72,33 @@ export class BodyReader {
   }
 }
 
+/** Lets go of the body of a request that is answered without it. */
+export async function discardBody({ body, headers }: Request): Promise<void> {
+  if (body && declaredBytes(headers) > UNCOUNTED_BYTES) await discard(body.getReader({ mode: "byob" }));
+}
+
+/** Reads on for a moment, or a sender that is still writing would see a broken connection and no answer. */
+async function discard(reader: ReadableStreamBYOBReader): Promise<void> {
+  let timer: number | null = null;
+  const timeUp = new Promise<void>((resolve) => {
+    timer = setTimeout(() => resolve(), DISCARD_MS);
+  });
+  const readAll = async () => {
+    let scratch: Uint8Array = new Uint8Array(UNCOUNTED_BYTES);
+    for (let left = DISCARD_BYTES; left > 0; left -= scratch.length) {
+      const { value } = await reader.readAtLeast(UNCOUNTED_BYTES, scratch);
+      if (value?.length !== UNCOUNTED_BYTES) return;
+      scratch = value;
+    }
+  };
+  await Promise.race([readAll().catch(() => {}), timeUp]);
+  clearTimeout(timer);
+}
+
+function declaredBytes(headers: Headers): number {
+  return Number(headers.get("content-length")) || Infinity;
+}
+
 /** The same bytes, at the start of a larger buffer. */
 function grown(bytes: Uint8Array, room: number): Uint8Array {
   const larger = new Uint8Array(new ArrayBuffer(room), 0, bytes.length);
@@ -84,4 +109,6 @@ function grown(bytes: Uint8Array, room: number): Uint8Array {
 /** No more than the request's own headers may take. */
 const UNCOUNTED_BYTES = 32 << 10;
 const PIECE_BYTES = 256 << 10;
+const DISCARD_BYTES = 16 << 20;
+const DISCARD_MS = 400;
 const POLL_MS = 10;

@@ -20,7 +20,6 @@ writeFileSync(
   "dist/gateway/index.d.ts",
   `export declare class Inbox {
   constructor(state: unknown, env: unknown);
-  fetch(request: Request): Promise<Response>;
   alarm(): Promise<void>;
 }
 declare const worker: {

@@ -1,8 +1,13 @@
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { node, run } from "../process.ts";
 
 const TARGET_DIR = process.env.CARGO_TARGET_DIR || "target";
+/** Dependencies' file names end up in the wasm, which is shipped. */
+const REMAP = `--remap-path-prefix=${process.env.CARGO_HOME || join(homedir(), ".cargo")}=`;
+const NO_LOCAL_PATHS = `--config=target.wasm32-unknown-unknown.rustflags=${JSON.stringify([REMAP])}`;
 
 /** Compiles a crate to `js/generated/<stem>.js`, `<stem>.d.ts` and `<stem>_bg.wasm`. */
 export function buildWasm(crate: string, features: string[] = []): void {
@@ -11,7 +16,7 @@ export function buildWasm(crate: string, features: string[] = []): void {
   const optimised = `js/generated/${stem}_bg.wasm`;
   const stamp = `js/generated/${stem}.sha256`;
   const target = ["--release", "--target=wasm32-unknown-unknown", "--crate-type=cdylib", `--target-dir=${TARGET_DIR}`];
-  run("cargo", "rustc", "--lib", `--package=${crate}`, `--features=${features.join()}`, ...target);
+  run("cargo", "rustc", "--lib", `--package=${crate}`, `--features=${features.join()}`, ...target, NO_LOCAL_PATHS);
 
   const hash = createHash("sha256")
     .update(readFileSync(compiled))

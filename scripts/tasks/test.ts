@@ -6,4 +6,4 @@ const files = process.argv.slice(2);
 
 node("scripts/build.ts");
 if (files.length === 0) run("cargo", "test", "--workspace", "--locked");
-node("--test", "--test-reporter=spec", ...(files.length > 0 ? files : ["tests/**/*.test.js"]));
+node("--test", "--test-reporter=spec", "--test-concurrency=3", ...(files.length > 0 ? files : ["tests/**/*.test.js"]));

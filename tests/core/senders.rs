@@ -50,3 +50,12 @@ fn a_fault_of_ours_is_retried_by_all_but_twilio_and_github() {
         assert_eq!(retries, !["twilio", "github"].contains(&scheme.name), "{scheme:?}");
     }
 }
+
+#[test]
+fn a_scheme_says_which_labels_its_events_can_have() {
+    let names = |has: fn(&Scheme) -> bool| -> Vec<_> {
+        Scheme::all().iter().filter(|scheme| has(scheme)).map(|scheme| scheme.name).collect()
+    };
+    assert_eq!(names(Scheme::has_venues), ["gestionesala"]);
+    assert_eq!(names(|scheme| !scheme.has_types()), ["twilio"]);
+}

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -137,6 +138,32 @@ describe("durability", { concurrency: 3 }, () => {
     await control({ cron: true });
     await until(() => origin.delivered.length === 1);
   });
+
+  for (const fixture of readdirSync("tests/gateway/fixtures")) {
+    test(`stored state opens whole: ${fixture}`, async (t) => {
+      const { origin, send, api, control, events } = await startGateway(t, { instrumented: true });
+      const nowMs = Date.parse("2027-01-01T12:01:00Z");
+      const sql = readFileSync(`tests/gateway/fixtures/${fixture}`, "utf8");
+      await control({ route: "chat", sql, set: { offsetMs: nowMs - Date.now() } });
+      const states = (await events("", "chat")).map(({ state }) => state);
+      assert.deepEqual(states, ["pending", "pending", "pending", "pending", "dead", "delivered"]);
+      const again = (id, nonce) => send(rolchat({ id, nonce, ts: nowMs / 1000 }));
+      assert.equal((await again("new", "nonce-dead")).status, 409);
+      assert.equal((await again("delivered")).json.status, "duplicate");
+
+      await api("routes/chat/origins/app/resume", "POST");
+      await until(() => origin.delivered.length === 4);
+      await api("routes/chat/events/2/replay", "POST");
+      await until(() => origin.delivered.length === 5);
+      const bodies = origin.delivered.map(({ body }) => JSON.parse(body));
+      assert.deepEqual(
+        bodies.map(({ id }) => id),
+        ["retrying", "behind", "dead-replayed", "untried", "dead"],
+      );
+      assert.equal(bodies[3].data.pad, "x".repeat(16_400));
+      assert.match(origin.delivered[0].headers["webhook-id"], /^msg_4_[0-9a-f]{25}$/);
+    });
+  }
 
   test("storage from a newer release is refused and left as it is", async (t) => {
     const { send, control, restart, log } = await startGateway(t, { instrumented: true });

@@ -149,6 +149,10 @@ describe("the operator API", { concurrency: 3 }, () => {
     await api("routes/sala/origins/app/resume", "POST");
     await until(() => origin.delivered.length === 2);
     assert.deepEqual(origin.ids().sort(), ["other", "small"]);
+
+    await api("routes/sala/forget?id=other", "POST");
+    await send(sala({ id: "other" }));
+    assert.equal((await api("routes/sala/erase?id=other", "POST")).json.erased, 2);
   });
 
   test("a delivered body goes after keep_delivered_days, or at once", async (t) => {

@@ -43,11 +43,11 @@ export class Inbox extends RealInbox {
     storage.getAlarm = () => getAlarm().then((at) => at && at + controls.offsetMs);
   }
 
-  async fetch(request) {
-    subrequests = 0;
+  async handle(call) {
     meters.objectCalls++;
     if (controls.hangMs) await scheduler.wait(controls.hangMs);
-    return super.fetch(request);
+    subrequests = 0;
+    return super.handle(call);
   }
 
   alarm() {

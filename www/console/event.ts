@@ -21,7 +21,7 @@ export async function eventView(session: Session, name: EventName): Promise<Node
     delayMs = event.state !== "pending" ? 300_000 : before?.state !== "pending" ? 500 : Math.min(2 * delayMs, 60_000);
     const head = headline(session, event, () => refresh());
     redraw(top, head, h("div", { class: "halves" }, factsCard(event), timelines(event)));
-    if (event.hasBody !== before?.hasBody) fill(bottom, bodyCard(event));
+    if (event.hasBody !== before?.hasBody) fill(bottom, bodyCard(session, event));
   };
   await draw();
   const refresh = keepFresh(session, draw, () => delayMs);
@@ -81,24 +81,26 @@ function timeline({ origin, state, webhookId, tries, replays, attempts }: Delive
   );
 }
 
-function bodyCard(event: StoredEvent): HTMLElement {
+function bodyCard(session: Session, event: StoredEvent): HTMLElement {
   if (!event.hasBody) return card("Body", h("p", { class: "muted" }, "It has been erased."));
-  const content = () => Uint8Array.from(atob(event.bodyBase64 ?? ""), (character) => character.charCodeAt(0));
-  const place = h("div", { class: "stack tight" });
-  const flip = () => {
+  // The body leaves the gateway only when it is asked for.
+  const content = async () => {
+    const { bodyBase64 } = await session.client.event(event, true);
+    return Uint8Array.from(atob(bodyBase64 ?? ""), (character) => character.charCodeAt(0));
+  };
+  const place = h("div", { class: "stack tight", hidden: "" });
+  const toggle = action(session, { id: "body" }, "Show body", async () => {
+    fill(place, ...(place.hidden ? preview(await content()) : []));
     place.hidden = !place.hidden;
     toggle.textContent = place.hidden ? "Show body" : "Hide body";
-    fill(place, ...(place.hidden ? [] : preview(content())));
-  };
-  const toggle = button({ class: "button" }, flip, "");
-  flip();
-  const save = () => {
-    const href = URL.createObjectURL(new Blob([content()], { type: "application/octet-stream" }));
+  });
+  const save = action(session, { id: "download" }, "Download", async () => {
+    const href = URL.createObjectURL(new Blob([await content()], { type: "application/octet-stream" }));
     h("a", { href, download: `${event.route}-${event.id}.body` }).click();
     URL.revokeObjectURL(href);
-  };
+  });
   const hint = h("span", { class: "hint" }, "It may hold personal data, such as a guest's allergies.");
-  return card("Body", h("div", { class: "row" }, toggle, button({ class: "button" }, save, "Download"), hint), place);
+  return card("Body", h("div", { class: "row" }, toggle, save, hint), place);
 }
 
 function preview(content: Uint8Array): Child[] {

@@ -75,6 +75,17 @@ fn route_warnings(config: &Config, now_ms: u64, errors: &mut Vec<Problem>) -> Ve
         if route.verifier.scheme().has_handshake() && route.verify_token.is_none() {
             warnings.push(problem("verify_token", "is not set, so every handshake gets 403"));
         }
+        for origin in &route.origins {
+            let filter =
+                config.origin(origin).and_then(|o| o.impossible_filter(route.verifier.scheme()));
+            errors.extend(filter.map(|key| {
+                let fix = format!(
+                    "this sender's events have no {key}, so the origin {origin} would get none of \
+                     them; give this route an origin without that filter"
+                );
+                Problem::new(&format!("VARCO.routes.{name}.origins"), &fix)
+            }));
+        }
         if route.verifier.rotating_until_ms.is_some_and(|until_ms| until_ms <= now_ms) {
             warnings.push(problem("rotating_until", "has passed; remove it"));
         }

@@ -125,8 +125,13 @@ impl Config {
     pub fn secrets_of(&self, route: &str) -> Vec<&SecretInfo> {
         let Some(route) = self.route(route) else { return Vec::new() };
         let origins = route.origins.iter().filter_map(|name| self.origin(name));
-        let all = route.secrets.iter().chain(origins.flat_map(|origin| &origin.secrets));
-        all.map(|secret| (&secret.name, secret)).collect::<BTreeMap<_, _>>().into_values().collect()
+        let mut distinct: Vec<&SecretInfo> = Vec::new();
+        for secret in route.secrets.iter().chain(origins.flat_map(|origin| &origin.secrets)) {
+            if distinct.iter().all(|known| known.name != secret.name) {
+                distinct.push(secret);
+            }
+        }
+        distinct
     }
 
     /// How long an origin is down before that counts as an incident.

@@ -36,6 +36,14 @@ impl Origin {
             && self.venues.as_ref().is_none_or(|venues| venues.iter().any(is_venue))
     }
 
+    /// The filter that no event of `scheme` can pass, if there is one.
+    pub(crate) fn impossible_filter(&self, scheme: &Scheme) -> Option<&'static str> {
+        let takes_untyped =
+            self.types.as_ref().is_none_or(|globs| globs.iter().any(|g| g.matches("")));
+        let types = (!takes_untyped && !scheme.has_types()).then_some("types");
+        types.or((self.venues.is_some() && !scheme.has_venues()).then_some("venues"))
+    }
+
     /// Whether a secret is left to sign with.
     pub fn is_usable(&self, now_ms: u64) -> bool {
         self.secrets.iter().any(|secret| secret.is_live(now_ms))

@@ -86,7 +86,7 @@ fn origins(
     field: &Field,
     known: &BTreeMap<String, Result<Origin, Problem>>,
 ) -> Option<Vec<String>> {
-    let mut names = field.list(|item| {
+    let names = field.list(|item| {
         let name = item.text()?;
         if !known.contains_key(name) {
             let harmless = is_name(name) && name.len() <= secrets::MAX_WORD_BYTES;
@@ -96,9 +96,7 @@ fn origins(
         }
         Some(name.to_owned())
     })?;
-    names.sort();
-    names.dedup();
-    Some(names)
+    Some(known.keys().filter(|name| names.contains(name)).cloned().collect())
 }
 
 fn gate(table: &Field, scheme: &Scheme) -> Option<Gate> {

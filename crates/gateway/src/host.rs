@@ -5,6 +5,10 @@ use std::fmt;
 pub trait Host {
     /// Runs one statement to its end.
     fn query(&self, sql: &str, params: &[Param]) -> Stored<Vec<Row>>;
+    /// Runs a statement that gives no rows.
+    fn execute(&self, sql: &str, params: &[Param]) -> Stored<()> {
+        self.query(sql, params).map(drop)
+    }
     /// Keeps all that `work` writes, or none of it. A failure may be reported for a commit that held.
     fn transaction(&self, work: &mut dyn FnMut() -> Stored<()>) -> Stored<()>;
     fn storage_bytes(&self) -> u64;
@@ -135,7 +139,14 @@ macro_rules! sql {
         $host.query($sql, &[$($crate::host::Param::from($param)),*])
     };
 }
-pub(crate) use sql;
+
+/// As [`sql`], for a statement that gives no rows.
+macro_rules! execute {
+    ($host:expr, $sql:expr $(, $param:expr)* $(,)?) => {
+        $host.execute($sql, &[$($crate::host::Param::from($param)),*])
+    };
+}
+pub(crate) use {execute, sql};
 
 /// The first cell of each row.
 pub(crate) fn column<T: FromCell>(rows: Stored<Vec<Row>>) -> Stored<Vec<T>> {
@@ -146,3 +157,29 @@ pub(crate) fn column<T: FromCell>(rows: Stored<Vec<Row>>) -> Stored<Vec<T>> {
 pub(crate) fn first<T: FromCell>(rows: Stored<Vec<Row>>) -> Stored<Option<T>> {
     rows?.first_mut().map(Row::take).transpose()
 }
+
+/// Inserts in as few statements as may be, since each costs more than a row does.
+pub(crate) fn insert_rows<const N: usize>(
+    host: &dyn Host,
+    insert: &str,
+    rows: &[[Param; N]],
+) -> Stored<()> {
+    rows.chunks(MAX_PARAMS / N).try_for_each(|rows| {
+        let values = vec![placeholders(N); rows.len()].join(",");
+        host.execute(&format!("{insert} VALUES {values}"), rows.as_flattened())
+    })
+}
+
+/// Splits `params` into runs that fit a statement, each with its `(?,?,…)`.
+pub(crate) fn lists<'p, 'a>(
+    params: &'p [Param<'a>],
+) -> impl Iterator<Item = (String, &'p [Param<'a>])> {
+    params.chunks(MAX_PARAMS).map(|run| (placeholders(run.len()), run))
+}
+
+fn placeholders(count: usize) -> String {
+    format!("({}?)", "?,".repeat(count.saturating_sub(1)))
+}
+
+/// Cloudflare's limit.
+const MAX_PARAMS: usize = 100;

@@ -3,13 +3,16 @@
 //! A call is one or more frames: a version byte, a [`Frame`] in postcard, and an event's body.
 //! After a deploy the two sides can run different code for minutes. A frame of another version is
 //! refused, which senders see as a 503, so change [`VERSION`] with any change to these types.
+//!
+//! A reply is text: a letter for each admission, or the status and JSON of an operator's answer.
+//! It is empty if the store failed.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use varco::replay::Step;
-use varco::{Error, Outcome};
+use varco::{Answer, Error, Outcome};
 
 const VERSION: u8 = 1;
 
@@ -72,6 +75,12 @@ pub struct Evidence {
     pub secrets_tried: Vec<String>,
 }
 
+impl Rejections {
+    pub fn total(&self) -> u64 {
+        self.counts.values().fold(0, |sum, count| sum.saturating_add(*count))
+    }
+}
+
 impl Frame<'_> {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(512);
@@ -98,7 +107,16 @@ pub fn decode_call(mut bytes: &[u8]) -> Option<Vec<(Frame<'_>, &[u8])>> {
     Some(frames)
 }
 
-/// The reply to admissions is one letter for each.
+pub fn encode_answer(mut answer: Answer) -> String {
+    answer.body.insert_str(0, &answer.status.to_string());
+    answer.body
+}
+
+pub fn decode_answer(reply: &str) -> Option<Answer> {
+    let (status, json) = reply.split_at_checked(3)?;
+    Some(Answer::json(status.parse().ok()?, json.into()))
+}
+
 pub fn letter(verdict: &Result<Outcome, Error>) -> char {
     let known = VERDICTS.into_iter().find(|(_, known)| known == verdict);
     known.map_or('?', |(letter, _)| letter)

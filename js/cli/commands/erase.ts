@@ -48,7 +48,7 @@ export default defineCommand({
 function preview(client: Client, names: EventName[], routes: string[], filter: Filter): Promise<StoredEvent[]> {
   return withProgress(async (report) => {
     const found: StoredEvent[] = [];
-    for (const name of names) found.push({ ...(await client.event(name)), bodyBase64: undefined });
+    for (const name of names) found.push(await client.event(name));
     for await (const { events, more } of routes.length > 0 ? client.search(routes, filter) : []) {
       found.push(...events);
       if (more) report(`Found ${figure(found.length)} so far…`);

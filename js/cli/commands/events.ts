@@ -42,7 +42,7 @@ export default defineCommand({
     const limit = values.all ? Infinity : Math.ceil(positiveNumber("limit", values.limit ?? "50"));
 
     const client = await connect(values);
-    if (name) return show(await client.event(name), values);
+    if (name) return show(await client.event(name, values.body), values);
     const routes = await client.routeNames(values);
     if (values.export) return exportAll(client, routes, filter);
     const { events, more } = await find(client, routes, filter, limit);
@@ -97,7 +97,7 @@ function exportAll(client: Client, routes: string[], filter: Filter): Promise<bo
 
 function show(event: StoredEvent, { json, body }: { json?: boolean; body?: boolean }): boolean {
   const ok = !body || event.hasBody;
-  if (json) printJson({ ok, ...event, bodyBase64: body ? event.bodyBase64 : undefined });
+  if (json) printJson({ ok, ...event });
   else if (!ok) note(`The body of ${nameOf(event)} has been erased.`);
   else if (body) printBody(Buffer.from(event.bodyBase64 ?? "", "base64"));
   else printEvent(event);

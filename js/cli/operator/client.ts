@@ -43,8 +43,9 @@ export class Client {
     throw new ApiError(origin ? `No route has an origin "${origin}".` : "The gateway has no routes.", 404);
   }
 
-  async event({ route, id }: EventName): Promise<StoredEvent> {
-    return { route, ...(await this.#call<Omit<StoredEvent, "route">>("GET", ["routes", route, "events", id])) };
+  async event({ route, id }: EventName, withBody = false): Promise<StoredEvent> {
+    const path = ["routes", route, "events", id];
+    return { route, ...(await this.#call<Omit<StoredEvent, "route">>("GET", path, { body: String(withBody) })) };
   }
 
   /**

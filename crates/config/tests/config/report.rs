@@ -71,3 +71,18 @@ fn a_var_over_five_kilobytes_is_an_error() {
     let errors = padded(room + 1).check().errors;
     assert!(paths(&errors) == ["VARCO"] && errors[0].message.starts_with("is 5121 bytes"));
 }
+
+#[test]
+fn a_filter_that_a_sender_can_never_pass_is_an_error() {
+    let to_crm =
+        |scheme| Setup::new().set("routes.chat.scheme", scheme).set("routes.chat.origins", "crm");
+    for setup in [
+        to_crm("rolchat").set("origins.crm.venues", "milan"),
+        to_crm("twilio").set("origins.crm.types", "sms.*"),
+    ] {
+        assert_eq!(paths(&setup.check().errors), ["VARCO.routes.chat.origins"]);
+    }
+    assert_eq!(to_crm("twilio").set("origins.crm.types", "*").check().errors, []);
+    assert_eq!(to_crm("github").set("origins.crm.types", "push").check().errors, []);
+    assert_eq!(to_crm("gestionesala").set("origins.crm.venues", "milan").check().errors, []);
+}

@@ -7,7 +7,7 @@ use wasm_bindgen::prelude::*;
 use worker::web_sys::Headers;
 
 use super::{Settings, host_sha256, js_sha256, json, now_ms};
-use crate::edge::{Edge, Head, Survey};
+use crate::edge::{Edge, Head, Purpose};
 
 /// [`Edge`] for JavaScript. Plans and replies cross as JSON.
 #[wasm_bindgen]
@@ -40,8 +40,8 @@ impl EdgeCore {
         }
     }
 
-    pub fn conclude(&mut self, frame: &[u8], letter: Option<char>) -> String {
-        json(&self.0.conclude(frame, letter, now_ms()))
+    pub fn conclude(&mut self, frame: &[u8], letter: &str) -> String {
+        json(&self.0.conclude(frame, letter.chars().next(), now_ms()))
     }
 
     pub fn abandon(&mut self, route: &str, read_bytes: f64, shed: bool) -> String {
@@ -58,17 +58,9 @@ impl EdgeCore {
         json(&self.0.status_calls())
     }
 
-    /// `survey` is as a plan gave it, and `replies` a list of text or null, both in JSON.
-    pub fn summarise(&mut self, survey: &str, replies: &str) -> String {
-        let survey = serde_json::from_str(survey).unwrap_or(Survey::Health);
-        let replies: Vec<_> = serde_json::from_str(replies).unwrap_or_default();
-        json(&self.0.summarise(survey, &replies))
-    }
-
-    /// The reply for an Inbox that did not answer.
-    pub fn unavailable(&self) -> String {
-        let answer = varco::Answer::refusing(None, &varco::Error::StoreUnavailable);
-        json(&crate::edge::Reply::from(answer))
+    pub fn answer(&mut self, purpose: String, replies: Vec<String>) -> String {
+        let purpose = serde_json::from_value(purpose.into()).unwrap_or(Purpose::Health);
+        json(&self.0.answer(purpose, replies))
     }
 }
 

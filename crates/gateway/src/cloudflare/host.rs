@@ -5,7 +5,7 @@
 
 use js_sys::{Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
-use worker::{SqlStorage, SqlStorageValue, State, Storage};
+use worker::{SqlCursor, SqlStorage, SqlStorageValue, State, Storage};
 
 use super::{host_sha256, js_sha256_of_slice, json};
 use crate::host::{Cell, Host, Param, Post, Row, StoreError, Stored};
@@ -41,19 +41,27 @@ impl ObjectHost {
         let storage = state.storage();
         Self { sql: storage.sql(), storage, courier }
     }
-}
 
-impl Host for ObjectHost {
-    fn query(&self, sql: &str, params: &[Param]) -> Stored<Vec<Row>> {
+    fn exec(&self, sql: &str, params: &[Param]) -> Stored<SqlCursor> {
         let params = params.iter().map(|param| match *param {
             Param::Null => JsValue::NULL,
             Param::Integer(number) => (number as f64).into(),
             Param::Text(text) => text.into(),
             Param::Blob(bytes) => Uint8Array::from(bytes).into(),
         });
+        Ok(self.sql.exec_raw(sql, params.collect::<Vec<_>>())?)
+    }
+}
+
+impl Host for ObjectHost {
+    fn query(&self, sql: &str, params: &[Param]) -> Stored<Vec<Row>> {
         // Of the cursor's ways to read, only `raw` turns an exception into an error.
-        let rows = self.sql.exec_raw(sql, params.collect::<Vec<_>>())?.raw();
+        let rows = self.exec(sql, params)?.raw();
         rows.map(|row| Ok(Row::new(row?.into_iter().map(cell).collect()))).collect()
+    }
+
+    fn execute(&self, sql: &str, params: &[Param]) -> Stored<()> {
+        self.exec(sql, params).map(drop)
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> Stored<()>) -> Stored<()> {

@@ -4,7 +4,7 @@ use wasm_bindgen::prelude::*;
 use worker::worker_sys::DurableObjectState;
 
 use super::host::{Courier, ObjectHost};
-use super::{Settings, json, now_ms};
+use super::{Settings, now_ms};
 use crate::host::Ending;
 use crate::inbox::Inbox;
 
@@ -26,16 +26,8 @@ impl InboxCore {
         Self(Inbox::new(host, Rc::clone(&settings.0), seed, alarm_ms.map(|at_ms| at_ms as u64)))
     }
 
-    pub fn invoked(&mut self) {
-        self.0.invoked();
-    }
-
-    /// Gives the answer's status and headers as a line of JSON, and then its body.
     pub fn call(&mut self, bytes: &[u8]) -> String {
-        let mut answer = self.0.call(bytes, now_ms());
-        let mut body = std::mem::take(&mut answer.body);
-        body.insert_str(0, &(json(&answer) + "\n"));
-        body
+        self.0.call(bytes, now_ms())
     }
 
     pub fn alarm(&mut self) {

@@ -5,10 +5,10 @@ mod host;
 mod inbox;
 mod uploads;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::Serialize;
+use serde_json::Value;
 use varco_config::{Config, Environment};
 use wasm_bindgen::prelude::*;
 
@@ -54,15 +54,15 @@ impl Settings {
     }
 }
 
-struct Bindings(BTreeMap<String, Option<String>>);
+struct Bindings(Value);
 
 impl Environment for Bindings {
     fn secret(&self, name: &str) -> Option<String> {
-        self.0.get(name)?.clone()
+        self.0.get(name)?.as_str().map(String::from)
     }
 
     fn has_service(&self, binding: &str) -> bool {
-        self.0.get(binding) == Some(&None)
+        self.0.get(binding).is_some_and(Value::is_null)
     }
 
     fn now_ms(&self) -> u64 {

@@ -5,14 +5,14 @@ use crate::edge::{Grant, OPENING_BYTES, Uploads};
 
 /// [`Uploads`] for JavaScript.
 #[wasm_bindgen]
+#[derive(Default)]
 pub struct UploadsCore(Uploads);
 
 #[wasm_bindgen]
 impl UploadsCore {
-    /// The budget for senders' bodies, or for the calls that Inboxes receive.
     #[wasm_bindgen(constructor)]
-    pub fn new(for_inboxes: bool) -> Self {
-        Self(if for_inboxes { Uploads::for_inboxes() } else { Uploads::for_edge() })
+    pub fn new() -> Self {
+        Self::default()
     }
 
     #[wasm_bindgen(js_name = openingBytes)]

@@ -11,8 +11,7 @@ use varco::replay::{self, Hold};
 use varco::{Answer, Body, Error, HeaderList, Request};
 use varco_config::{Config, Route};
 
-pub(crate) use self::operator::uncached;
-pub use self::operator::{InboxCall, Survey};
+pub use self::operator::{InboxCall, Purpose};
 use self::tally::Tally;
 pub use self::uploads::{Grant, OPENING_BYTES, Uploads};
 use crate::log::Line;
@@ -45,11 +44,9 @@ pub enum Plan {
         route: String,
         max_bytes: usize,
     },
-    /// Make the call, and answer with its reply.
-    Forward(InboxCall),
-    /// Make the calls, and pass their replies to [`Edge::summarise`].
-    Survey {
-        survey: Survey,
+    /// Make the calls, and pass their replies to [`Edge::answer`].
+    Ask {
+        purpose: Purpose,
         calls: Vec<InboxCall>,
     },
     Console {
@@ -163,7 +160,8 @@ impl Edge {
             .and_then(|name| Some((name.into(), self.tally.count(name, route, error, now_ms)?)));
         let (status, reason) = (Some(answer.status), Some(error.code()));
         let line = Line { outcome: "rejected", route: name, status, reason, ..Line::default() };
-        Reply { answer, log: Some(line.json()), report }
+        let is_logged = !counted.is_some_and(|name| self.tally.is_flooded(name));
+        Reply { answer, log: is_logged.then(|| line.json()), report }
     }
 }
 

@@ -6,7 +6,7 @@ use varco::{Answer, Error, same_token};
 use varco_config::is_name;
 
 use super::{Edge, Head, Plan, Reply};
-use crate::wire::{Call, Frame, Operation};
+use crate::wire::{self, Call, Frame, Operation};
 
 #[derive(Serialize)]
 pub struct InboxCall {
@@ -14,9 +14,11 @@ pub struct InboxCall {
     pub frame: Vec<u8>,
 }
 
-/// Why every Inbox is being asked for its status.
+/// Why Inboxes are being called.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Survey {
+pub enum Purpose {
+    /// To pass one Inbox's answer on.
+    Operation,
     Status,
     Health,
 }
@@ -36,28 +38,27 @@ impl Edge {
         routes.map(|route| call(route, status())).collect()
     }
 
-    /// `replies` has the body of each reply to [`Edge::status_calls`], or `None` if it failed.
-    pub fn summarise(&mut self, survey: Survey, replies: &[Option<String>]) -> Reply {
-        let routes = self.config.routes.keys().enumerate().map(|(index, name)| {
-            let reply = replies.get(index).and_then(Option::as_deref);
-            let status = reply.and_then(|json| serde_json::from_str::<Value>(json).ok());
+    pub fn answer(&mut self, purpose: Purpose, replies: Vec<String>) -> Reply {
+        let mut answers = replies.into_iter().map(|reply| wire::decode_answer(&reply));
+        if let Purpose::Operation = purpose {
+            let unavailable = || Answer::refusing(None, &Error::StoreUnavailable);
+            return uncached(answers.next().flatten().unwrap_or_else(unavailable));
+        }
+        let routes = self.config.routes.keys().map(|name| {
+            let answer = answers.next().flatten().filter(|answer| answer.status == 200);
+            let status = answer.and_then(|answer| serde_json::from_str::<Value>(&answer.body).ok());
             status.unwrap_or_else(|| json!({ "name": name, "healthy": false, "unreachable": true }))
         });
         let routes: Vec<_> = routes.collect();
         let healthy = self.config.problems.is_empty()
             && routes.iter().all(|route| route.get("healthy") == Some(&Value::Bool(true)));
         self.health.failing = !healthy;
-        match survey {
-            Survey::Health => self.health.answer(),
-            Survey::Status => {
-                let status = json!({
-                    "healthy": healthy,
-                    "configErrors": self.config.problems,
-                    "routes": routes,
-                });
-                uncached(Answer::json(200, status.to_string()))
-            }
+        if let Purpose::Health = purpose {
+            return self.health.answer();
         }
+        let status =
+            json!({ "healthy": healthy, "configErrors": self.config.problems, "routes": routes });
+        uncached(Answer::json(200, status.to_string()))
     }
 
     pub(super) fn operate(
@@ -74,7 +75,7 @@ impl Edge {
                 return Plan::Reply(self.health.answer());
             }
             self.health.fresh_until_ms = now_ms + HEALTH_CACHE_MS;
-            return Plan::Survey { survey: Survey::Health, calls: self.status_calls() };
+            return Plan::Ask { purpose: Purpose::Health, calls: self.status_calls() };
         }
         let Some(token) = &self.config.admin_token else {
             return refusal(
@@ -100,7 +101,7 @@ impl Edge {
             &self.config.fatal,
         ) {
             (None, _) if path == "status" && reads => {
-                Plan::Survey { survey: Survey::Status, calls: self.status_calls() }
+                Plan::Ask { purpose: Purpose::Status, calls: self.status_calls() }
             }
             (None, _) if path == "status" => refusal(405, "method_not_allowed", "use GET"),
             (Some(_), Some(problem)) => {
@@ -109,7 +110,8 @@ impl Edge {
             }
             // Any name is passed on, since a route that was removed still has its Inbox.
             (Some((route, path)), None) if is_name(route) => {
-                Plan::Forward(call(route, Operation { method, path, query }))
+                let calls = vec![call(route, Operation { method, path, query })];
+                Plan::Ask { purpose: Purpose::Operation, calls }
             }
             _ => not_found(),
         }
@@ -132,7 +134,7 @@ fn call(route: &str, operation: Operation) -> InboxCall {
     }
 }
 
-pub(crate) fn uncached(mut answer: Answer) -> Reply {
+fn uncached(mut answer: Answer) -> Reply {
     answer.headers.extend([("cache-control", "no-store"), ("x-content-type-options", "nosniff")]);
     answer.into()
 }

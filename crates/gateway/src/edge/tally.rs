@@ -1,6 +1,6 @@
 //! Counts rejections in memory, so that a flood of any size costs one object call per interval.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use varco::{Error, SignatureFault};
 use varco_config::Route;
@@ -8,7 +8,7 @@ use varco_config::Route;
 use crate::wire::{Evidence, Rejections};
 
 #[derive(Default)]
-pub(super) struct Tally(BTreeMap<String, Count>);
+pub(super) struct Tally(HashMap<String, Count>);
 
 #[derive(Default)]
 struct Count {
@@ -42,6 +42,11 @@ impl Tally {
         Some(count.next_report_ms - now_ms)
     }
 
+    /// Whether so many requests have been rejected since the last report that each is not logged.
+    pub fn is_flooded(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|count| count.unreported.total() > LOGGED_PER_INTERVAL)
+    }
+
     pub fn take(&mut self, name: &str, now_ms: u64) -> Rejections {
         let fresh = Count { next_report_ms: now_ms + INTERVAL_MS, ..Count::default() };
         let count = self.0.get_mut(name).map(|count| std::mem::replace(count, fresh));
@@ -63,4 +68,6 @@ fn evidence(route: Option<&Route>, error: &Error, now_ms: u64) -> Evidence {
 }
 
 const INTERVAL_MS: u64 = 5000;
+/// Log lines are billed too.
+const LOGGED_PER_INTERVAL: u64 = 200;
 const EVIDENCE_PER_CODE: u64 = 2;

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 /// Room up to this size comes from a pool of its own, which large bodies cannot use up.
 pub const OPENING_BYTES: usize = 96 << 10;
 
+#[derive(Default)]
 pub struct Uploads {
-    large_pool_bytes: usize,
     /// By id, and so by age.
     open: BTreeMap<u64, Upload>,
     opened: u64,
@@ -40,16 +40,6 @@ pub enum Grant {
 }
 
 impl Uploads {
-    pub fn for_edge() -> Self {
-        Self { large_pool_bytes: 24 << 20, open: BTreeMap::new(), opened: 0 }
-    }
-
-    /// Workers everywhere can call one Inbox at once. It may share an isolate with one of them, and
-    /// must not wait for memory that only its own reply would free.
-    pub fn for_inboxes() -> Self {
-        Self { large_pool_bytes: 12 << 20, ..Self::for_edge() }
-    }
-
     pub fn open(&mut self) -> u64 {
         self.opened += 1;
         self.open.insert(self.opened, Upload::default());
@@ -98,9 +88,7 @@ impl Uploads {
         }
         let mut holders = self.open.iter().filter(|(_, other)| in_pool(other.bytes));
         let held: usize = holders.clone().map(|(_, other)| other.bytes).sum();
-        if held == 0
-            || held + bytes <= if is_large { self.large_pool_bytes } else { SMALL_POOL_BYTES }
-        {
+        if held == 0 || held + bytes <= if is_large { LARGE_POOL_BYTES } else { SMALL_POOL_BYTES } {
             return Grant::Go;
         }
         let Some((&other, _)) = holders.find(|(_, other)| other.dawdles(now_ms)) else {
@@ -123,6 +111,7 @@ impl Upload {
 }
 
 const SMALL_POOL_BYTES: usize = 8 << 20;
+const LARGE_POOL_BYTES: usize = 24 << 20;
 const SILENCE_MS: u64 = 500;
 const LARGE_TURN_MS: u64 = 3000;
 /// With the store's 5 s, this is within the 10 s that the vendors wait.

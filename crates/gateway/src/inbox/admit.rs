@@ -1,12 +1,12 @@
 //! Admission: the replay rules and the event's row, in one transaction.
 
-use varco::replay::{Kind, Step};
-use varco::{Error, Labels, Outcome};
+use varco::{Labels, Outcome};
 use varco_config::Route;
 
 use super::Turn;
 use super::events::{self, Event, Facts, Fate};
-use crate::host::{StoreError, Stored, first, sql};
+use super::marks::Marks;
+use crate::host::{StoreError, Stored};
 use crate::wire::{self, Admission, Call, Frame};
 
 impl Turn<'_> {
@@ -16,18 +16,19 @@ impl Turn<'_> {
         let route = self.config.route(&self.state.route);
         let route =
             route.ok_or_else(|| StoreError("the route is not configured here yet".into()))?;
-        let is_full = self.storage_bytes() > MAX_STORAGE_BYTES;
-        let admit_all = |turn: &mut Self| {
-            let letters = frames.iter().map(|(frame, body)| match &frame.call {
-                Call::Admit(event) if frame.route == turn.state.route && !is_full => {
-                    turn.admit_one(route, event, body).map(|verdict| wire::letter(&verdict))
-                }
-                _ => Ok(wire::letter(&Err(Error::StoreUnavailable))),
-            });
-            letters.collect()
-        };
+        if self.storage_bytes() > MAX_STORAGE_BYTES {
+            return Err(StoreError("storage is full".into()));
+        }
+        let admissions = frames.iter().map(|(frame, body)| match &frame.call {
+            Call::Admit(admission) if frame.route == self.state.route => Ok((admission, *body)),
+            _ => Err(StoreError("a call mixes routes or purposes".into())),
+        });
+        let admissions = admissions.collect::<Stored<Vec<_>>>()?;
+        let admit_all = |turn: &mut Self| turn.admit_all(route, &admissions);
         // A commit that is being paid for anyway is the cheapest time to record attempts.
-        if self.flights.landed.len() >= SHARED_COMMIT_ATTEMPTS {
+        let follows_landed =
+            |(event, _): &(&Admission, _)| self.flights.has_landed(event.order_key);
+        if self.flights.worth_recording() || admissions.iter().any(follows_landed) {
             self.commit(admit_all)
         } else {
             self.transaction(admit_all)
@@ -43,63 +44,52 @@ impl Turn<'_> {
         wanting.map(|(index, _)| index).collect()
     }
 
-    fn admit_one(
-        &mut self,
-        route: &Route,
-        admission: &Admission,
-        body: &[u8],
-    ) -> Stored<Result<Outcome, Error>> {
-        self.state.touch(self.now_ms);
-        if let Some(secret) = self.state.secrets.get_mut(admission.secret_name) {
-            secret.last_matched_ms = Some(self.now_ms);
-        }
-        let seq = self.state.last_place + 1;
-        for step in &admission.steps {
-            let held = self.set_if_absent(step, seq, admission.verified_ms)?;
-            if let Some(verdict) = step.judge(held.as_deref()) {
-                self.state.duplicates += u64::from(verdict.is_ok());
-                return Ok(verdict);
+    fn admit_all(&mut self, route: &Route, admissions: &[(&Admission, &[u8])]) -> Stored<String> {
+        let mut marks =
+            Marks::read(self.host, admissions.iter().flat_map(|(event, _)| &event.steps))?;
+        let (mut letters, mut accepted) = (String::new(), Vec::new());
+        for (admission, body) in admissions {
+            let seq = self.state.last_place + 1;
+            let stopped = admission.steps.iter().find_map(|step| {
+                step.judge(marks.set_if_absent(step, seq, admission.verified_ms).as_deref())
+            });
+            if stopped.is_none() {
+                let event = self.new_event(route, admission, seq);
+                self.state.count_accepted(&event)?;
+                accepted.push((event, *body));
             }
+            if let Some(secret) = self.state.secrets.get_mut(admission.secret_name) {
+                secret.last_matched_ms = Some(self.now_ms);
+            }
+            self.state.duplicates += u64::from(stopped == Some(Ok(Outcome::Duplicate)));
+            letters.push(wire::letter(&stopped.unwrap_or(Ok(Outcome::Accepted))));
         }
-        let event = self.new_event(route, admission, seq);
-        events::insert(self.host, &event, if event.has_body { body } else { &[] })?;
-        self.state.count_accepted(&event)?;
+        marks.write(self.host)?;
+        events::insert(self.host, &accepted)?;
 
-        // A lane that is up to date need not read back what was just written.
+        self.state.touch(self.now_ms);
+        marks
+            .new_marks()
+            .for_each(|mark| self.state.sweeps.expect_mark(mark.lasting, mark.expires_ms));
+        accepted.into_iter().for_each(|(event, body)| self.hand_to_lanes(event, body));
+        Ok(letters)
+    }
+
+    /// A lane that is up to date need not read back what was just written.
+    fn hand_to_lanes(&mut self, event: Event, body: &[u8]) {
+        let mut is_next = false;
         for (index, lane) in self.state.lanes.iter_mut().enumerate() {
-            if lane.window.scanned + 1 == seq && lane.holds_empty && !lane.window.is_full() {
-                lane.window.scanned = seq;
-                if event.fates.iter().any(|fate| fate.lane == index) {
+            if lane.window.scanned + 1 == event.seq && lane.holds_empty && !lane.window.is_full() {
+                lane.window.scanned = event.seq;
+                if event.is_pending_at(index) {
                     lane.window.push(event.entry());
+                    is_next |= !lane.paused;
                 }
             }
         }
-        Ok(Ok(Outcome::Accepted))
-    }
-
-    /// Gives the live value that was there, if any.
-    fn set_if_absent(&mut self, step: &Step, seq: u64, now_ms: u64) -> Stored<Option<String>> {
-        let lasting = step.kind == Kind::Identity;
-        let expires_ms = now_ms.saturating_add(u64::from(step.ttl_s) * 1000);
-        let written = sql!(
-            self.host,
-            "INSERT INTO marks VALUES (?1, ?2, ?3, ?4, ?5)
-                ON CONFLICT DO UPDATE SET value = ?3, expires_ms = ?4, event = ?5
-                WHERE expires_ms <= ?6 RETURNING 1",
-            u64::from(lasting),
-            step.key.as_str(),
-            step.value.as_str(),
-            expires_ms,
-            lasting.then_some(seq),
-            now_ms,
-        )?;
-        if !written.is_empty() {
-            self.state.sweeps.expect_mark(lasting, expires_ms);
-            return Ok(None);
+        if is_next {
+            self.state.cache.offer(event, body);
         }
-        let statement = "SELECT value FROM marks WHERE lasting = ? AND key = ?";
-        let held = first(sql!(self.host, statement, u64::from(lasting), step.key.as_str()))?;
-        held.map(Some).ok_or_else(|| StoreError("a mark was neither set nor found".into()))
     }
 
     fn new_event(&self, route: &Route, admission: &Admission, seq: u64) -> Event {
@@ -143,4 +133,3 @@ impl Turn<'_> {
 
 /// An object holds 10 GB. The rest is kept for recording deliveries, without which none is freed.
 const MAX_STORAGE_BYTES: u64 = 9_500_000_000;
-const SHARED_COMMIT_ATTEMPTS: usize = 8;

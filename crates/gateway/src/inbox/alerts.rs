@@ -1,6 +1,6 @@
 //! Speaks up unasked, once for each incident.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use varco_config::{Alerts, DAY_MS};
@@ -14,7 +14,7 @@ use crate::log::Line;
 #[serde(default)]
 pub(super) struct AlertState {
     /// The incidents that have been announced, each with the alert to send when it ends.
-    open: BTreeMap<String, Option<Alert>>,
+    open: HashMap<String, Option<Alert>>,
     unsent: VecDeque<Alert>,
     failures: u32,
     retry_ms: u64,
@@ -154,7 +154,7 @@ impl Turn<'_> {
                     "origin_down",
                     format!("has been down since {since}. Events waiting: {pending}."),
                 );
-                let back = alert("origin_recovered", "is taking events again.".into());
+                let back = alert("origin_recovered", "is answering again.".into());
                 add(
                     &format!("{index} {since_ms}"),
                     since_ms + settings.down_after_ms,
@@ -163,8 +163,9 @@ impl Turn<'_> {
                 );
             }
             if lane.dead_run.is_going(now_ms) {
-                let text =
-                    "has new dead letters. List them with `varco events --state dead`.".into();
+                let text = format!(
+                    "has new dead letters. See `varco events --state dead --route {route}`."
+                );
                 add(
                     &format!("{index} {}", lane.dead_run.since_ms),
                     0,
@@ -205,7 +206,7 @@ impl Turn<'_> {
 
 impl AlertState {
     fn follow(&mut self, current: Vec<Incident>) {
-        let ended = self.open.extract_if(.., |key, _| current.iter().all(|i| i.key != *key));
+        let ended = self.open.extract_if(|key, _| current.iter().all(|i| i.key != *key));
         self.unsent.extend(ended.filter_map(|(_, ending)| ending));
         for incident in current {
             if self.open.insert(incident.key, incident.ending).is_none() {

@@ -2,11 +2,11 @@
 
 use varco_config::Origin;
 
-use super::events::{self, FateState};
-use super::holds::{self, Holds};
+use super::events;
+use super::holds::Holds;
 use super::window::Entry;
 use super::{Turn, earliest};
-use crate::host::{Stored, sql};
+use crate::host::Stored;
 
 enum Next {
     Send {
@@ -161,24 +161,14 @@ impl Turn<'_> {
         let holds = Holds { host, lane: index };
         let mut page = holds.queued(from, through)?;
         let may_write = !lane.holds_empty || !page.is_empty();
-        let rows = sql!(
-            host,
-            "SELECT seq, order_key, size, fates FROM events
-                WHERE seq > ? AND seq <= ? AND settled_ms IS NULL
-                AND NOT EXISTS (SELECT 1 FROM holds WHERE event = seq AND lane = ?)",
-            from,
-            through,
-            index,
-        )?;
-        for mut row in rows {
-            let entry = holds::entry(&mut row)?;
-            let fates = events::parse_fates(&row.take::<String>()?)?;
-            if fates.iter().any(|fate| fate.lane == index && fate.state == FateState::Pending) {
-                let place = entry.event;
-                page.push((entry, place));
-            }
+        self.state.cache.make_room();
+        for (event, body) in events::untried(host, index, from, through)? {
+            page.insert(
+                page.partition_point(|(_, place)| *place < event.seq),
+                (event.entry(), event.seq),
+            );
+            self.state.cache.offer(event, body);
         }
-        page.sort_by_key(|(_, place)| *place);
 
         let take_in = |turn: &mut Self| {
             for (entry, place) in page {

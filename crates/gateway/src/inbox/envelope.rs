@@ -1,11 +1,10 @@
 //! Wraps a provider's payload as RolChat's `{id, type, occurred_at, data}`.
 
-use std::collections::BTreeMap;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use varco::events::rolchat::Envelope;
 
 use super::api::iso_time;
@@ -16,18 +15,11 @@ use super::events::Event;
 enum Data<'a> {
     /// Embedded byte for byte, so that no number is rounded.
     Json(&'a RawValue),
-    Form(BTreeMap<String, Field>),
+    Form(Map<String, Value>),
     Text(&'a str),
     Binary {
         base64: String,
     },
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Field {
-    One(String),
-    Repeated(Vec<String>),
 }
 
 pub(super) fn wrap(event: &Event, id: &str, route: &str, body: &[u8]) -> Vec<u8> {
@@ -52,14 +44,15 @@ fn data<'a>(content_type: &str, body: &'a [u8]) -> Data<'a> {
     if !is_form || text.matches('&').count() > MAX_FORM_FIELDS {
         return Data::Text(text);
     }
-    let mut fields = BTreeMap::<String, Vec<String>>::new();
-    for (name, value) in form_urlencoded::parse(body).into_owned() {
-        fields.entry(name).or_default().push(value);
+    let mut fields = Map::new();
+    for (name, value) in form_urlencoded::parse(body) {
+        match fields.entry(name).or_insert(Value::Null) {
+            absent @ Value::Null => *absent = value.into(),
+            Value::Array(values) => values.push(value.into()),
+            first => *first = vec![first.take(), value.into()].into(),
+        }
     }
-    let field = |values| {
-        <[String; 1]>::try_from(values).map_or_else(Field::Repeated, |[one]| Field::One(one))
-    };
-    Data::Form(fields.into_iter().map(|(name, values)| (name, field(values))).collect())
+    Data::Form(fields)
 }
 
 /// A map costs many times the bytes that it is parsed from.

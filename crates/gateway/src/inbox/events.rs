@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::window::Entry;
-use crate::host::{Host, Row, StoreError, Stored, first, sql};
+use crate::host::{Host, Row, StoreError, Stored, execute, first, insert_rows, sql};
 
 pub(super) struct Event {
     pub seq: u64,
@@ -98,6 +98,10 @@ impl Event {
         format!("msg_{}_{}", self.seq, self.facts.token)
     }
 
+    pub fn is_pending_at(&self, lane: usize) -> bool {
+        self.fates.iter().any(|fate| fate.lane == lane && fate.state == FateState::Pending)
+    }
+
     pub fn entry(&self) -> Entry {
         Entry { event: self.seq, order_key: self.order_key.clone(), size: self.size }
     }
@@ -108,7 +112,7 @@ impl Event {
             accepted_ms: row.take()?,
             size: row.take()?,
             order_key: row.take()?,
-            fates: parse_fates(&row.take::<String>()?)?,
+            fates: serde_json::from_str(&row.take::<String>()?)?,
             facts: serde_json::from_str(&row.take::<String>()?)?,
             has_body: row.take::<u64>()? == 1,
         })
@@ -130,26 +134,28 @@ pub(super) fn is_settled(fates: &[Fate]) -> bool {
     fates.iter().all(|fate| matches!(fate.state, FateState::Delivered | FateState::Erased))
 }
 
-pub(super) fn parse_fates(json: &str) -> Stored<Vec<Fate>> {
-    Ok(serde_json::from_str(json)?)
-}
-
-pub(super) fn insert(host: &dyn Host, event: &Event, body: &[u8]) -> Stored<()> {
-    let (inline, chunked) = if is_chunked(event.size) { (&[][..], body) } else { (body, &[][..]) };
-    sql!(
-        host,
-        "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        event.seq,
-        event.accepted_ms,
-        event.fates.is_empty().then_some(event.accepted_ms),
-        event.size,
-        event.order_key.as_deref(),
-        serde_json::to_string(&event.fates)?.as_str(),
-        serde_json::to_string(&event.facts)?.as_str(),
-        event.has_body.then_some(inline),
-    )?;
-    for (id, chunk) in chunk_ids(event.seq, event.size).zip(chunked.chunks(CHUNK_BYTES)) {
-        sql!(host, "INSERT INTO chunks VALUES (?, ?)", id, chunk)?;
+pub(super) fn insert(host: &dyn Host, events: &[(Event, &[u8])]) -> Stored<()> {
+    let records = events.iter().map(|(event, _)| {
+        Ok([serde_json::to_string(&event.fates)?, serde_json::to_string(&event.facts)?])
+    });
+    let records = records.collect::<Stored<Vec<_>>>()?;
+    let rows = events.iter().zip(&records).map(|((event, body), [fates, facts])| {
+        [
+            event.seq.into(),
+            event.accepted_ms.into(),
+            event.fates.is_empty().then_some(event.accepted_ms).into(),
+            event.size.into(),
+            event.order_key.as_deref().into(),
+            fates.as_str().into(),
+            facts.as_str().into(),
+            event.has_body.then_some(if is_chunked(event.size) { &[] } else { *body }).into(),
+        ]
+    });
+    insert_rows(host, "INSERT INTO events", &rows.collect::<Vec<_>>())?;
+    for (event, body) in events.iter().filter(|(event, _)| event.has_body) {
+        for (id, chunk) in chunk_ids(event.seq, event.size).zip(body.chunks(CHUNK_BYTES)) {
+            execute!(host, "INSERT INTO chunks VALUES (?, ?)", id, chunk)?;
+        }
     }
     Ok(())
 }
@@ -201,9 +207,23 @@ pub(super) fn with_body(host: &dyn Host, seq: u64) -> Stored<Option<(Event, Vec<
     Ok(Some((event, body)))
 }
 
-pub(super) fn fates(host: &dyn Host, seq: u64) -> Stored<Vec<Fate>> {
-    let json = first::<String>(sql!(host, "SELECT fates FROM events WHERE seq = ?", seq))?;
-    json.map_or(Ok(Vec::new()), |json| parse_fates(&json))
+/// The events after `from` and up to `through` that a lane has yet to try, with their small bodies.
+pub(super) fn untried(
+    host: &dyn Host,
+    lane: usize,
+    from: u64,
+    through: u64,
+) -> Stored<Vec<(Event, Vec<u8>)>> {
+    let statement = select_events!(
+        ", body",
+        "WHERE seq > ? AND seq <= ? AND settled_ms IS NULL
+            AND NOT EXISTS (SELECT 1 FROM holds WHERE event = seq AND lane = ?)"
+    );
+    let mut rows = sql!(host, statement, from, through, lane)?;
+    let events = rows.iter_mut().map(|row| Ok((Event::from_row(row)?, row.take()?)));
+    let mut events = events.collect::<Stored<Vec<_>>>()?;
+    events.retain(|(event, _)| event.is_pending_at(lane));
+    Ok(events)
 }
 
 /// With `erase`, the body goes in the same write, and so does the order key, which came from it.
@@ -216,13 +236,13 @@ pub(super) fn update(
 ) -> Stored<()> {
     let statement = if erase {
         let chunks = chunk_ids(seq, CHUNK_SLOTS * CHUNK_BYTES as u64);
-        sql!(host, "DELETE FROM chunks WHERE id >= ? AND id < ?", chunks.start, chunks.end)?;
+        execute!(host, "DELETE FROM chunks WHERE id >= ? AND id < ?", chunks.start, chunks.end)?;
         "UPDATE events SET fates = ?, settled_ms = ?, body = NULL, order_key = NULL WHERE seq = ?"
     } else {
         "UPDATE events SET fates = ?, settled_ms = ? WHERE seq = ?"
     };
     let json = serde_json::to_string(fates)?;
-    sql!(host, statement, json.as_str(), is_settled(fates).then_some(now_ms), seq).map(drop)
+    execute!(host, statement, json.as_str(), is_settled(fates).then_some(now_ms), seq)
 }
 
 /// Deletes the events after `from`, up to `through`, that were settled by `settled_by_ms`.
@@ -232,7 +252,7 @@ pub(super) fn delete_settled(
     through: u64,
     settled_by_ms: u64,
 ) -> Stored<()> {
-    sql!(
+    execute!(
         host,
         "DELETE FROM chunks WHERE id >= ?1 AND id < ?2
             AND (SELECT settled_ms FROM events WHERE seq = chunks.id / CAST(?3 AS INTEGER)) <= ?4",
@@ -242,7 +262,7 @@ pub(super) fn delete_settled(
         settled_by_ms,
     )?;
     let statement = "DELETE FROM events WHERE seq > ? AND seq <= ? AND settled_ms <= ?";
-    sql!(host, statement, from, through, settled_by_ms).map(drop)
+    execute!(host, statement, from, through, settled_by_ms)
 }
 
 fn is_chunked(size: u64) -> bool {

@@ -4,15 +4,16 @@
 
 use varco_config::MAX_CONNECTIONS;
 
+use super::earliest;
 use super::events::Reaction;
 use super::lane::Lane;
 use super::window::Entry;
-use crate::host::Ending;
 
 #[derive(Default)]
 pub(super) struct Flights {
     open: Vec<(u32, Flight)>,
     pub landed: Vec<Landed>,
+    pub record_by_ms: Option<u64>,
     /// The ticket of the alert that is being sent, and then whether it arrived.
     pub alert: Option<(u32, Option<bool>)>,
     tickets: u32,
@@ -87,36 +88,44 @@ impl Flights {
         ticket
     }
 
-    pub fn land(&mut self, ticket: u32, ending: Ending, now_ms: u64) {
-        let (reaction, retry_after) = match ending {
-            Ending::Answered { status, retry_after } => (Reaction::Status(status), retry_after),
-            Ending::TimedOut => (Reaction::TimedOut, None),
-            Ending::Unreachable => (Reaction::Unreachable, None),
-        };
-        if let Some(index) = self.open.iter().position(|(open, _)| *open == ticket) {
-            let (_, flight) = self.open.remove(index);
-            self.landed.push(Landed { flight, reaction, retry_after, ended_ms: now_ms });
-        } else if self.alert == Some((ticket, None)) {
+    /// Successes wait a little, to share a commit. The next event of a key never starts before its
+    /// forerunner is recorded, or a restart could send the two out of order.
+    pub fn land(
+        &mut self,
+        ticket: u32,
+        reaction: Reaction,
+        retry_after: Option<String>,
+        lanes: &[Lane],
+        now_ms: u64,
+    ) {
+        if self.alert == Some((ticket, None)) {
             self.alert = Some((ticket, Some(reaction.is_success())));
         }
+        let Some(index) = self.open.iter().position(|(open, _)| *open == ticket) else { return };
+        let (_, flight) = self.open.remove(index);
+        let line = lanes.get(flight.lane).zip(flight.entry.order_key.as_deref());
+        let at_once = flight.urgent
+            || !reaction.is_success()
+            || line.is_some_and(|(lane, key)| lane.window.has_followers(key))
+            || self.landed.len() >= MAX_UNRECORDED;
+        let by_ms = if at_once { now_ms } else { now_ms + RECORD_WITHIN_MS };
+        self.record_by_ms = earliest([self.record_by_ms, Some(by_ms)]);
+        self.landed.push(Landed { flight, reaction, retry_after, ended_ms: now_ms });
+    }
+
+    /// Whether enough attempts have ended to repay the state's row, in a commit that is made anyway.
+    pub fn worth_recording(&self) -> bool {
+        self.landed.len() >= 8
+    }
+
+    pub fn has_landed(&self, order_key: Option<&str>) -> bool {
+        let mut keys = self.landed.iter().map(|landed| landed.flight.entry.order_key.as_deref());
+        order_key.is_some() && keys.any(|key| key == order_key)
     }
 
     pub fn forget_landed(&mut self) {
         self.landed.clear();
-    }
-
-    /// Successes wait a little, to share a commit. The next event of a key never starts before its
-    /// forerunner is recorded, or a restart could send the two out of order.
-    pub fn record_by_ms(&self, lanes: &[Lane]) -> Option<u64> {
-        let is_awaited = |Landed { flight, reaction, .. }: &Landed| {
-            let line = lanes.get(flight.lane).zip(flight.entry.order_key.as_deref());
-            flight.urgent
-                || !reaction.is_success()
-                || line.is_some_and(|(lane, key)| lane.window.has_followers(key))
-        };
-        let at_once = self.landed.len() >= MAX_UNRECORDED || self.landed.iter().any(is_awaited);
-        let first = self.landed.first()?;
-        Some(if at_once { 0 } else { first.ended_ms + RECORD_WITHIN_MS })
+        self.record_by_ms = None;
     }
 
     /// When an alarm should wake the Inbox, should it be restarted with requests unrecorded.
@@ -145,5 +154,5 @@ impl Reaction {
 /// The free plan allows an invocation 50.
 const SUBREQUESTS: u32 = 48;
 const MAX_OPEN_BYTES: u64 = 12 << 20;
-const MAX_UNRECORDED: usize = 48;
+const MAX_UNRECORDED: usize = 64;
 const RECORD_WITHIN_MS: u64 = 50;

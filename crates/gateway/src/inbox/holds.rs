@@ -6,7 +6,7 @@
 //! - `dead`: a dead letter, which no longer holds its key.
 
 use super::window::Entry;
-use crate::host::{Host, Row, Stored, first, sql};
+use crate::host::{Host, Row, Stored, execute, first, sql};
 
 /// One lane's holds.
 pub(super) struct Holds<'a> {
@@ -41,7 +41,7 @@ impl Holds<'_> {
         let mut rows = sql!(
             self.host,
             "SELECT event, order_key, size, place FROM holds INDEXED BY holds_queued
-                WHERE lane = ? AND stage = 'queued' AND place > ? AND place <= ?",
+                WHERE lane = ? AND stage = 'queued' AND place > ? AND place <= ? ORDER BY place",
             self.lane,
             from,
             through,
@@ -95,7 +95,12 @@ impl Holds<'_> {
     }
 
     pub fn remove(&self, entry: &Entry) -> Stored<()> {
-        sql!(self.host, "DELETE FROM holds WHERE event = ? AND lane = ?", entry.event, self.lane)?;
+        execute!(
+            self.host,
+            "DELETE FROM holds WHERE event = ? AND lane = ?",
+            entry.event,
+            self.lane
+        )?;
         self.promote(entry)
     }
 
@@ -104,11 +109,11 @@ impl Holds<'_> {
         let Some(next) = self.first_of(gone.order_key.as_deref())? else { return Ok(()) };
         let statement =
             "UPDATE holds SET stage = 'head' WHERE event = ? AND lane = ? AND stage = 'behind'";
-        sql!(self.host, statement, next, self.lane).map(drop)
+        execute!(self.host, statement, next, self.lane)
     }
 
     fn put(&self, entry: &Entry, stage: &str, place: u64, due_ms: u64, tries: u32) -> Stored<()> {
-        sql!(
+        execute!(
             self.host,
             "INSERT OR REPLACE INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             entry.event,
@@ -120,10 +125,9 @@ impl Holds<'_> {
             due_ms,
             u64::from(tries),
         )
-        .map(drop)
     }
 }
 
-pub(super) fn entry(row: &mut Row) -> Stored<Entry> {
+fn entry(row: &mut Row) -> Stored<Entry> {
     Ok(Entry { event: row.take()?, order_key: row.take()?, size: row.take()? })
 }

@@ -9,12 +9,14 @@ mod admit;
 mod alerts;
 mod api;
 mod breaker;
+mod cache;
 mod dispatch;
 mod envelope;
 mod events;
 mod flights;
 mod holds;
 mod lane;
+mod marks;
 mod outgoing;
 mod record;
 mod schema;
@@ -24,9 +26,10 @@ mod window;
 
 use std::rc::Rc;
 
-use varco::{Answer, Error};
+use varco::Answer;
 use varco_config::Config;
 
+use self::events::Reaction;
 use self::flights::Flights;
 use self::state::State;
 use crate::host::{Ending, Host, Stored};
@@ -64,42 +67,51 @@ impl<H: Host> Inbox<H> {
         Self { host, config, state: None, flights, random, alarm_ms, rest_until_ms: 0 }
     }
 
-    /// Notes that a call or an alarm has come, which renews the allowance of subrequests.
-    pub fn invoked(&mut self) {
+    /// Handles a call from the Worker, and gives a reply as [`wire`] describes. The host calls
+    /// [`Inbox::step`] before it sends that.
+    pub fn call(&mut self, bytes: &[u8], now_ms: u64) -> String {
         self.flights.renew_allowance();
-    }
-
-    /// Handles a call from the Worker. The host then calls [`Inbox::step`] before it replies.
-    pub fn call(&mut self, bytes: &[u8], now_ms: u64) -> Answer {
         let frames = wire::decode_call(bytes).unwrap_or_default();
         let Some((frame, _)) = frames.first() else {
-            self.log_failure("a call was shed, or came from another version of the Worker");
-            return Answer::refusing(None, &Error::StoreUnavailable);
+            self.log_failure("a call from another version of the Worker was refused");
+            return String::new();
         };
-        let answer = self.turn(Some(frame.route), now_ms, |turn| match &frame.call {
-            Call::Admit(_) => turn.admit(&frames).map(|letters| Answer::json(200, letters)),
+        let reply = self.turn(Some(frame.route), now_ms, |turn| match &frame.call {
+            Call::Admit(_) => turn.admit(&frames),
             Call::Report(rejections) => {
                 turn.state.count_rejections(rejections, now_ms);
-                Ok(Answer::json(200, String::new()))
+                let (route, count) = (Some(frame.route), Some(rejections.total()));
+                let line = Line { outcome: "rejections_counted", route, count, ..Line::default() };
+                turn.host.log(&line.json());
+                Ok(String::new())
             }
-            Call::Operate(operation) => turn.operate(operation),
+            Call::Operate(operation) => turn.operate(operation).map(wire::encode_answer),
         });
-        match answer {
-            Ok(Some(answer)) => answer,
-            Ok(None) => Answer::error(404, "unknown_route", "no route has or had this name"),
-            Err(_) => Answer::refusing(None, &Error::StoreUnavailable),
+        match (reply, &frame.call) {
+            (Ok(None), Call::Operate(_)) => wire::encode_answer(Answer::error(
+                404,
+                "unknown_route",
+                "no route has or had this name",
+            )),
+            (reply, _) => reply.ok().flatten().unwrap_or_default(),
         }
     }
 
     /// Notes that the alarm has fired. The host then calls [`Inbox::step`].
     pub fn alarm(&mut self) {
-        self.invoked();
+        self.flights.renew_allowance();
         self.alarm_ms = None;
     }
 
     /// Notes how a request ended. The host then calls [`Inbox::step`].
     pub fn ended(&mut self, ticket: u32, ending: Ending, now_ms: u64) {
-        self.flights.land(ticket, ending, now_ms);
+        let (reaction, retry_after) = match ending {
+            Ending::Answered { status, retry_after } => (Reaction::Status(status), retry_after),
+            Ending::TimedOut => (Reaction::TimedOut, None),
+            Ending::Unreachable => (Reaction::Unreachable, None),
+        };
+        let lanes = self.state.as_ref().map_or(&[][..], |state| &state.lanes);
+        self.flights.land(ticket, reaction, retry_after, lanes, now_ms);
     }
 
     /// Does what is due, and arms the alarm for the rest. Gives the time at which the host is to
@@ -167,17 +179,22 @@ impl Turn<'_> {
         let now_ms = self.now_ms;
         // First, since whatever else fails for want of space would keep it from running.
         self.sweep()?;
-        if self.flights.record_by_ms(&self.state.lanes).is_some_and(|at_ms| at_ms <= now_ms)
-            || self.state.save_by_ms.is_some_and(|at_ms| at_ms <= now_ms)
-        {
+        if self.commit_by_ms().is_some_and(|at_ms| at_ms <= now_ms) {
             self.commit(|_| Ok(()))?;
         }
         let alerts_ms = self.alert()?;
         let delivery_ms = self.dispatch()?;
+        // The alarm that is about to be set for more subrequests is a commit in any case.
+        if delivery_ms == Some(now_ms) && self.flights.worth_recording() {
+            self.commit(|_| Ok(()))?;
+        }
         let sweep_ms = self.state.sweeps.next_ms();
         let alarms = [alerts_ms, delivery_ms, sweep_ms, self.flights.safety_net_ms(now_ms)];
-        let timers = [self.flights.record_by_ms(&self.state.lanes), self.state.save_by_ms];
-        Ok((earliest(alarms), earliest(timers)))
+        Ok((earliest(alarms), self.commit_by_ms()))
+    }
+
+    fn commit_by_ms(&self) -> Option<u64> {
+        earliest([self.flights.record_by_ms, self.state.save_by_ms])
     }
 
     /// Records the attempts that have ended, does `work` and saves the state, all or nothing.

@@ -7,7 +7,7 @@ use varco::{Body, Error, Message, SignedHeaders, fits_header};
 use varco_config::Origin;
 
 use super::events::{self, Event, Fate, FateState, Reaction};
-use super::flights::{Flight, Landed};
+use super::flights::Flight;
 use super::window::Entry;
 use super::{Turn, envelope};
 use crate::host::{Host, Post, StoreError, Stored};
@@ -22,7 +22,10 @@ impl Turn<'_> {
     ) -> Stored<()> {
         let not_pending =
             || StoreError(format!("event {} is in line but not pending", entry.event));
-        let (event, body) = events::with_body(self.host, entry.event)?.ok_or_else(not_pending)?;
+        let (event, body) = match self.state.cache.take(entry.event) {
+            Some(cached) => cached,
+            None => events::with_body(self.host, entry.event)?.ok_or_else(not_pending)?,
+        };
         let pending = |fate: &&Fate| fate.lane == index && fate.state == FateState::Pending;
         let fate = event.fates.iter().find(pending).ok_or_else(not_pending)?;
 
@@ -51,16 +54,17 @@ impl Turn<'_> {
                 timeout_ms: origin.timeout_ms,
             }),
             Err(error) => {
-                self.flights.take_ticket();
-                let reaction = Reaction::Unsendable(error.to_string());
-                self.flights.landed.push(Landed {
-                    flight,
-                    reaction,
-                    retry_after: None,
-                    ended_ms: now_ms,
-                });
+                let ticket = self.flights.launch(flight);
+                self.flights.land(
+                    ticket,
+                    Reaction::Unsendable(error.to_string()),
+                    None,
+                    &[],
+                    now_ms,
+                );
             }
         }
+        self.state.cache.offer(event, body);
         Ok(())
     }
 

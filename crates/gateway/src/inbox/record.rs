@@ -24,6 +24,7 @@ impl Turn<'_> {
     /// Saves an event's fates, and starts its retention if that settles it.
     pub(super) fn save_fates(&mut self, seq: u64, fates: &[Fate], erase: bool) -> Stored<()> {
         let (settled, keep_ms) = (events::is_settled(fates), self.state.keep_ms);
+        self.state.cache.take(seq);
         if settled {
             self.state.sweeps.expect_settled(self.now_ms, keep_ms);
         }
@@ -34,7 +35,12 @@ impl Turn<'_> {
         let Landed { flight, reaction, ended_ms, .. } = landed;
         // A head that was passed over as busy may be free now.
         self.state.lane(flight.lane)?.holds_due_ms = 0;
-        let mut fates = events::fates(self.host, flight.entry.event)?;
+        let mut fates = match self.state.cache.take(flight.entry.event) {
+            Some((event, _)) => event.fates,
+            None => {
+                events::get(self.host, flight.entry.event)?.map_or(Vec::new(), |event| event.fates)
+            }
+        };
         // It may have been erased meanwhile, or recorded by a commit that was reported as failed.
         let awaited = |fate: &&mut Fate| {
             (fate.lane, fate.state, fate.tries + 1)
@@ -59,7 +65,7 @@ impl Turn<'_> {
             attempt: Some(flight.attempt),
             status,
             reason,
-            id: None,
+            ..Line::default()
         };
         self.log_lines.push(line.json());
         Ok(())
@@ -105,6 +111,10 @@ impl Turn<'_> {
             fate.state = FateState::Dead;
             lane.pending = lane.pending.saturating_sub(1);
             lane.dead += 1;
+            // With nothing left to probe with, an answer is all the sign of life that there will be.
+            if is_refusal && lane.pending == 0 {
+                lane.breaker = Breaker::default();
+            }
             lane.dead_run.extend(1, now_ms);
             lane.window.finish(flight.entry.event);
             return holds.bury(&flight.entry).map(|()| "dead");

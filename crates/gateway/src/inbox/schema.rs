@@ -1,7 +1,7 @@
 //! The tables. Every index row is billed, so the tables that each event touches have none.
 
 use super::atomically;
-use crate::host::{Host, StoreError, Stored, first, sql};
+use crate::host::{Host, StoreError, Stored, execute, first, sql};
 
 /// Entry `n` takes storage from version `n` to `n + 1`. A released entry is never edited.
 const MIGRATIONS: &[&[&str]] = &[&[
@@ -46,8 +46,8 @@ pub(super) fn migrate(host: &dyn Host, from: usize) -> Stored<()> {
     }
     atomically(host, || {
         for statement in migrations.iter().copied().flatten() {
-            sql!(host, statement)?;
+            execute!(host, statement)?;
         }
-        sql!(host, "UPDATE inbox SET version = ?", MIGRATIONS.len()).map(drop)
+        execute!(host, "UPDATE inbox SET version = ?", MIGRATIONS.len())
     })
 }

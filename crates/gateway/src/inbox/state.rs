@@ -3,17 +3,18 @@
 //! Admission does not write this row. It rides along with the next recorded attempt, and the events
 //! accepted since are counted again on loading.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use varco_config::{Config, DEFAULT_KEEP_DELIVERED_MS};
 
 use super::alerts::{AlertState, Run};
+use super::cache::Cache;
 use super::events::{self, Event};
 use super::lane::{self, Lane};
 use super::sweep::Sweeps;
 use super::{HOUR_MS, schema};
-use crate::host::{Host, StoreError, Stored, first, sql};
+use crate::host::{Host, StoreError, Stored, execute, first, sql};
 use crate::wire::Rejections;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -31,11 +32,13 @@ pub(super) struct State {
     pub duplicates: u64,
     pub unwanted: u64,
     pub traffic: VecDeque<Hour>,
-    pub secrets: BTreeMap<String, SecretUse>,
+    pub secrets: HashMap<String, SecretUse>,
     pub rejections: Rejections,
     pub rejection_run: Run,
     pub alerts: AlertState,
     pub sweeps: Sweeps,
+    #[serde(skip)]
+    pub cache: Cache,
     /// When the changes that are only in memory must be saved.
     #[serde(skip)]
     pub save_by_ms: Option<u64>,
@@ -96,7 +99,7 @@ impl State {
     }
 
     pub fn save(&mut self, host: &dyn Host) -> Stored<()> {
-        sql!(host, "UPDATE inbox SET state = ?", serde_json::to_string(self)?.as_str())?;
+        execute!(host, "UPDATE inbox SET state = ?", serde_json::to_string(self)?.as_str())?;
         self.save_by_ms = None;
         Ok(())
     }
@@ -128,9 +131,9 @@ impl State {
         for (code, count) in &report.counts {
             let total = self.rejections.counts.entry(code.clone()).or_default();
             *total = total.saturating_add(*count);
-            self.count(Traffic::Rejected, *count, now_ms);
-            self.rejection_run.extend(*count, now_ms);
         }
+        self.count(Traffic::Rejected, report.total(), now_ms);
+        self.rejection_run.extend(report.total(), now_ms);
         let recent = &mut self.rejections.recent;
         recent.extend(report.recent.iter().cloned());
         recent.drain(..recent.len().saturating_sub(RECENT_REJECTIONS));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use varco_config::DAY_MS;
 
 use super::{HOUR_MS, Turn, earliest, events};
-use crate::host::{Stored, sql};
+use crate::host::{Stored, execute, sql};
 
 /// When each table next has something to delete.
 #[derive(Default, Serialize, Deserialize)]
@@ -173,7 +173,7 @@ impl Turn<'_> {
         if first_expiry_ms.is_some_and(|at_ms| at_ms <= cutoff_ms) {
             let statement =
                 "DELETE FROM marks WHERE lasting = ? AND key > ? AND key <= ? AND expires_ms <= ?";
-            sql!(self.host, statement, table, from, last.as_deref(), cutoff_ms)?;
+            execute!(self.host, statement, table, from, last.as_deref(), cutoff_ms)?;
         }
         let after = last.filter(|_| count == PAGE_ROWS as u64);
         let next_ms = kept_ms.map(|at_ms| mark_sweep_ms(lasting, at_ms));

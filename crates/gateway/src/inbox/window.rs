@@ -2,7 +2,7 @@
 //!
 //! The pending events of one order key are either all here or all in `holds`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -14,7 +14,7 @@ pub(super) struct Window {
     ready: BTreeMap<u64, Entry>,
     started: BTreeMap<u64, Entry>,
     /// For each key that has a first event, the events behind it.
-    behind: BTreeMap<String, VecDeque<Entry>>,
+    behind: HashMap<String, VecDeque<Entry>>,
     len: usize,
 }
 
@@ -96,7 +96,7 @@ impl Window {
     }
 
     pub fn first_of_longest_line(&self) -> Option<u64> {
-        self.first_of(self.behind.iter().max_by_key(|(_, line)| line.len())?.0)
+        self.first_of(self.behind.iter().max_by_key(|(key, line)| (line.len(), *key))?.0)
     }
 
     fn remove_first(&mut self, event: u64) -> Option<Entry> {

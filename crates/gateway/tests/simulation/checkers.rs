@@ -222,7 +222,7 @@ impl World<'_> {
             assert_eq!(
                 (&reported["backlog"], &reported["dead"]),
                 (&0.into(), &count.into()),
-                "caught up"
+                "caught up: the status"
             );
         }
         if self.plan.is_calm() {
@@ -252,7 +252,10 @@ impl World<'_> {
         self.expect_none("holds WHERE stage != 'dead'");
         self.expect_none("events WHERE seq NOT IN (SELECT event FROM holds)");
         self.expect_none("chunks WHERE id / 64 NOT IN (SELECT event FROM holds)");
-        assert_eq!(self.storage.alarm_ms.get(), None, "bounded: an idle Inbox keeps an alarm");
+        assert!(
+            self.storage.alarm_ms.get() < Some(self.now_ms),
+            "bounded: an idle Inbox keeps an alarm"
+        );
     }
 
     fn check_bad_events_delay_no_others(&self) {

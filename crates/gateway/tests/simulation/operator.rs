@@ -80,12 +80,12 @@ impl World<'_> {
     fn request(&mut self, method: &'static str, path: &str) -> Value {
         let url = format!("https://gateway.test/_varco/api/routes/route/{path}");
         let headers = [("authorization", format!("Bearer {TOKEN}"))].into_iter().collect();
-        let edge::Plan::Forward(call) =
+        let edge::Plan::Ask { purpose, calls } =
             self.edge.open(&HttpHead { method, url, headers }, self.now_ms)
         else {
             panic!("{path} was not passed on");
         };
-        self.call(&call.frame)
-            .map_or(Value::Null, |answer| serde_json::from_str(&answer.body).unwrap())
+        let reply = self.call(&calls[0].frame).unwrap_or_default();
+        serde_json::from_str(&self.edge.answer(purpose, vec![reply]).answer.body).unwrap()
     }
 }

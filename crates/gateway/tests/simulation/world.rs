@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use varco::{Answer, HeaderList, Headers};
+use varco::{HeaderList, Headers};
 use varco_config::{Config, DAY_MS};
 use varco_gateway::edge::{Edge, Head};
 use varco_gateway::host::Ending;
@@ -111,12 +111,9 @@ impl<'p> World<'p> {
     }
 
     /// Calls the Inbox. `None` if it crashed first.
-    pub fn call(&mut self, bytes: &[u8]) -> Option<Answer> {
+    pub fn call(&mut self, bytes: &[u8]) -> Option<String> {
         self.origins.subrequests = 0;
-        self.in_object(|inbox, now_ms| {
-            inbox.invoked();
-            inbox.call(bytes, now_ms)
-        })
+        self.in_object(|inbox, now_ms| inbox.call(bytes, now_ms))
     }
 
     pub fn end_request(
@@ -242,7 +239,11 @@ impl<'p> World<'p> {
             world.watchdog_due = false;
             let frame = world.edge.status_calls().remove(0).frame;
             let answered = world.call(&frame).is_some();
-            let overdue = world.storage.alarm_ms.get().is_some_and(|at_ms| at_ms < world.now_ms);
+            let overdue = world
+                .storage
+                .alarm_ms
+                .get()
+                .is_some_and(|at_ms| (at_ms..at_ms + MINUTE_MS).contains(&world.now_ms));
             if !answered || overdue {
                 world.schedule_watchdog();
             }

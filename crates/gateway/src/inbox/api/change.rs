@@ -6,10 +6,10 @@ use varco::replay::identity_keys;
 
 use super::search::{Filter, StateFilter};
 use super::view::paged;
-use super::{Handled, bad_request, event_id, refuse, unknown_event};
+use super::{Handled, bad_request, refuse};
 use crate::host::{Stored, sql};
 use crate::inbox::Turn;
-use crate::inbox::events::{self, Event, Fate, FateState};
+use crate::inbox::events::{Event, Fate, FateState};
 use crate::inbox::holds::Holds;
 
 impl Turn<'_> {
@@ -81,10 +81,6 @@ impl Turn<'_> {
             Ok(())
         })?;
         Ok(json!({ "paused": paused }))
-    }
-
-    fn find(&self, id: &str) -> Handled<Event> {
-        events::get(self.host, event_id(id).ok_or_else(unknown_event)?)?.ok_or_else(unknown_event)
     }
 
     /// The lanes where `event` is in `state`. An unwanted event is routed afresh.

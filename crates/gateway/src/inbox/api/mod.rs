@@ -14,7 +14,7 @@ use varco::Answer;
 
 use self::search::Filter;
 use super::Turn;
-use crate::edge::uncached;
+use super::events::{self, Event};
 use crate::host::{StoreError, Stored};
 use crate::log::Line;
 use crate::wire::Operation;
@@ -44,7 +44,7 @@ impl Turn<'_> {
             let (route, reason) = (Some(self.state.route.as_str()), Some(operation.path));
             self.host.log(&Line { outcome: "operated", route, reason, ..Line::default() }.json());
         }
-        Ok(uncached(answer).answer)
+        Ok(answer)
     }
 
     fn handle(&mut self, operation: &Operation) -> Handled {
@@ -68,7 +68,10 @@ impl Turn<'_> {
                     query.take("id").ok_or_else(|| bad_request("give the sender's id as ?id="))?;
                 query.finish().and_then(|()| self.forget(&id))
             }
-            ["events", id] => query.finish().and_then(|()| self.detail(id)),
+            ["events", id] => {
+                let body = query.parse("body", "true or false", |text| text.parse().ok())?;
+                query.finish().and_then(|()| self.detail(id, body.unwrap_or(true)))
+            }
             ["events", id, "erase"] => query.finish().and_then(|()| self.erase_one(id)),
             ["events", id, "replay"] => {
                 let origin = query.take("origin");
@@ -79,6 +82,10 @@ impl Turn<'_> {
             }
             _ => Err(refuse(404, "not_found", "the operator API has no such address")),
         }
+    }
+
+    fn find(&self, id: &str) -> Handled<Event> {
+        events::get(self.host, event_id(id).ok_or_else(unknown_event)?)?.ok_or_else(unknown_event)
     }
 
     /// A lane by its origin's name, or failing that a former one.

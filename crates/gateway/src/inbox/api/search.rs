@@ -123,7 +123,8 @@ impl Turn<'_> {
 
     /// The event that an id leads straight to. Where it leads to none, the log is scanned.
     fn look_up(&self, filter: &Filter) -> Stored<Option<Event>> {
-        let Some(id) = &filter.id else { return Ok(None) };
+        // An id that was forgotten can have older events too, which changes and exports must not miss.
+        let Some(id) = filter.id.as_ref().filter(|_| !filter.oldest_first) else { return Ok(None) };
         let [signed, unsigned] = identity_keys(id);
         let statement = "SELECT event FROM marks WHERE lasting = 1 AND key IN (?, ?)";
         let marked = column::<u64>(sql!(self.host, statement, signed.as_str(), unsigned.as_str()))?;

@@ -5,19 +5,20 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::search::Filter;
-use super::{Handled, event_id, iso_time, unknown_event};
+use super::{Handled, iso_time, unknown_event};
 use crate::inbox::Turn;
 use crate::inbox::events::{self, Attempt, Event, Fate, FateState};
 
 impl Turn<'_> {
     pub(super) fn list(&self, filter: &Filter) -> Handled {
         let page = self.search(filter)?;
-        let events = page.events.iter().map(|event| self.view(event, None)).collect();
+        let events = page.events.iter().map(|event| self.view(event, false)).collect();
         Ok(paged("events", Value::Array(events), page.next))
     }
 
-    pub(super) fn detail(&self, id: &str) -> Handled {
-        self.view_with_body(event_id(id).ok_or_else(unknown_event)?)
+    pub(super) fn detail(&self, id: &str, with_body: bool) -> Handled {
+        let event = self.find(id)?;
+        if with_body { self.view_with_body(event.seq) } else { Ok(self.view(&event, true)) }
     }
 
     pub(super) fn export(&self, filter: &Filter) -> Handled {
@@ -36,16 +37,21 @@ impl Turn<'_> {
 
     fn view_with_body(&self, seq: u64) -> Handled {
         let (event, body) = events::with_body(self.host, seq)?.ok_or_else(unknown_event)?;
-        Ok(self.view(&event, Some(&body)))
+        let mut view = self.view(&event, true);
+        if let Some(fields) = view.as_object_mut() {
+            fields
+                .insert("bodyBase64".into(), event.has_body.then(|| STANDARD.encode(body)).into());
+        }
+        Ok(view)
     }
 
-    fn view(&self, event: &Event, body: Option<&[u8]>) -> Value {
+    fn view(&self, event: &Event, all_attempts: bool) -> Value {
         let worst_first =
             [FateState::Dead, FateState::Pending, FateState::Erased, FateState::Delivered];
         let state =
             worst_first.into_iter().find(|state| event.fates.iter().any(|f| f.state == *state));
-        let deliveries = event.fates.iter().map(|fate| self.delivery(event, fate, body.is_some()));
-        let mut view = json!({
+        let deliveries = event.fates.iter().map(|fate| self.delivery(event, fate, all_attempts));
+        json!({
             "id": event.seq.to_string(),
             "senderId": event.facts.id,
             "type": event.facts.event_type,
@@ -59,12 +65,7 @@ impl Turn<'_> {
             "contentEncoding": event.facts.content_encoding,
             "query": event.facts.query,
             "deliveries": Value::Array(deliveries.collect()),
-        });
-        if let Some((fields, body)) = view.as_object_mut().zip(body) {
-            fields
-                .insert("bodyBase64".into(), event.has_body.then(|| STANDARD.encode(body)).into());
-        }
-        view
+        })
     }
 
     fn delivery(&self, event: &Event, fate: &Fate, all_attempts: bool) -> Value {
