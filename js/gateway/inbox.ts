@@ -2,6 +2,7 @@ import { DurableObject } from "cloudflare:workers";
 import { InboxCore } from "../generated/varco_gateway.js";
 import { Courier } from "./courier.ts";
 import { type Env, isolateFor } from "./isolate.ts";
+import { abortIfPoisoned } from "./poison.ts";
 
 const cores = new Map<string, InboxCore>();
 
@@ -14,33 +15,39 @@ export class Inbox extends DurableObject<Env> {
 
   /** The Worker's call. The output gate holds the reply back until all that was written is durable. */
   async handle(call: Uint8Array): Promise<string> {
-    const core = this.#core ?? this.#start(await this.ctx.storage.getAlarm());
-    const reply = core.call(call);
-    this.ctx.waitUntil(this.#drive(core));
-    return reply;
+    const alarmMs = this.#core ? null : await this.ctx.storage.getAlarm();
+    return this.#invoke(alarmMs, (core) => core.call(call));
   }
 
   /** Returns at once, since no other alarm can fire while this one runs. */
   override async alarm(): Promise<void> {
-    const core = this.#start(null);
-    core.alarm();
-    this.ctx.waitUntil(this.#drive(core));
+    this.#invoke(null, (core) => core.alarm());
+  }
+
+  #invoke<T>(alarmMs: number | null, work: (core: InboxCore) => T): T {
+    try {
+      this.#core ??= this.#start(alarmMs);
+      const result = work(this.#core);
+      this.ctx.waitUntil(this.#drive(this.#core).catch(abortIfPoisoned));
+      return result;
+    } catch (error) {
+      abortIfPoisoned(error);
+    }
   }
 
   #start(alarmMs: number | null): InboxCore {
-    if (this.#core) return this.#core;
     const courier = new Courier(this.env, (ticket, ending) => {
       if ("status" in ending) this.#core?.answered(ticket, ending.status, ending.retryAfter);
       else this.#core?.failed(ticket, ending.timedOut);
       this.#wake();
     });
     const [seed = 0n] = crypto.getRandomValues(new BigUint64Array(1));
-    this.#core = new InboxCore(isolateFor(this.env).settings, this.ctx, courier, seed, alarmMs);
+    const core = new InboxCore(isolateFor(this.env).settings, this.ctx, courier, seed, alarmMs);
     // An evicted object is told nothing, and Rust's references keep it from being collected.
     const id = this.ctx.id.toString();
     cores.get(id)?.free();
-    cores.set(id, this.#core);
-    return this.#core;
+    cores.set(id, core);
+    return core;
   }
 
   /** The latest invocation takes over, so that every request counts against its allowance. */

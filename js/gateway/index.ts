@@ -2,6 +2,7 @@
 
 import { serveConsole } from "./console.ts";
 import { type Env, type InboxCall, type Isolate, isolateFor, type Plan } from "./isolate.ts";
+import { abortIfPoisoned } from "./poison.ts";
 import { receive } from "./receive.ts";
 import { respond } from "./respond.ts";
 import { discardBody } from "./upload.ts";
@@ -9,26 +10,29 @@ import { discardBody } from "./upload.ts";
 export { Inbox } from "./inbox.ts";
 
 export default {
-  async fetch(request, env, context) {
-    const isolate = isolateFor(env);
-    const { edge } = isolate;
-    const plan: Plan = JSON.parse(edge.open(request.method, request.url, request.headers));
-    const reply = (json: string) => respond(JSON.parse(json), isolate, context);
-
-    if ("receive" in plan) return reply(await receive(request, plan.receive, isolate, context));
-    await discardBody(request);
-    if ("reply" in plan) return respond(plan.reply, isolate, context);
-    if ("console" in plan) return serveConsole(plan.console.path);
-    const replies = await callAll(plan.ask.calls, isolate);
-    return reply(edge.answer(plan.ask.purpose, replies));
-  },
-
-  /** The watchdog. An Inbox checks its alarm on every call. */
-  async scheduled(_event, env) {
-    const isolate = isolateFor(env);
-    await callAll(JSON.parse(isolate.edge.statusCalls()), isolate);
-  },
+  fetch: (request, env, context) => serve(request, env, context).catch(abortIfPoisoned),
+  scheduled: (_event, env) => wakeInboxes(env).catch(abortIfPoisoned),
 } satisfies ExportedHandler<Env>;
+
+async function serve(request: Request, env: Env, context: ExecutionContext): Promise<Response> {
+  const isolate = isolateFor(env);
+  const { edge } = isolate;
+  const plan: Plan = JSON.parse(edge.open(request.method, request.url, request.headers));
+  const reply = (json: string) => respond(JSON.parse(json), isolate, context);
+
+  if ("receive" in plan) return reply(await receive(request, plan.receive, isolate, context));
+  await discardBody(request);
+  if ("reply" in plan) return respond(plan.reply, isolate, context);
+  if ("console" in plan) return serveConsole(plan.console.path);
+  const replies = await callAll(plan.ask.calls, isolate);
+  return reply(edge.answer(plan.ask.purpose, replies));
+}
+
+/** The watchdog. An Inbox checks its alarm on every call. */
+async function wakeInboxes(env: Env): Promise<void> {
+  const isolate = isolateFor(env);
+  await callAll(JSON.parse(isolate.edge.statusCalls()), isolate);
+}
 
 function callAll(calls: InboxCall[], isolate: Isolate): Promise<string[]> {
   return Promise.all(calls.map(({ route, frame }) => isolate.call(route, new Uint8Array(frame))));

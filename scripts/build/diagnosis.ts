@@ -1,9 +1,8 @@
 // Builds `varco/diagnose`: its wasm, and dist/diagnose/.
 
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { type BuildOptions, build, type Plugin } from "esbuild";
-import { node } from "../process.ts";
+import type { Plugin } from "esbuild";
+import { bundleWithTypes, embedWasm } from "./package.ts";
 import { buildWasm } from "./wasm.ts";
 
 export const WASM = "js/generated/varco_diagnosis_bg.wasm";
@@ -18,23 +17,6 @@ export const oneWasm: Plugin = {
 };
 
 buildWasm("varco-diagnosis");
-writeFileSync(
-  "js/generated/varco_diagnosis_module.js",
-  `let compiled;
-export function loadModule() {
-  compiled ??= new WebAssembly.Module(Uint8Array.from(atob("${readFileSync(WASM, "base64")}"), (c) => c.charCodeAt(0)));
-  return compiled;
-}
-`,
-);
-writeFileSync("js/generated/varco_diagnosis_module.d.ts", "export function loadModule(): WebAssembly.Module;\n");
-
-const shared: BuildOptions = { entryPoints: ["js/diagnose.ts"], bundle: true, target: "es2022", plugins: [oneWasm] };
-await build({ ...shared, outfile: "dist/diagnose/index.js", format: "esm" });
-await build({ ...shared, outfile: "dist/diagnose/cjs/index.js", format: "cjs" });
-writeFileSync("dist/diagnose/cjs/package.json", '{ "type": "commonjs" }\n');
-
-node("node_modules/typescript/bin/tsc", "--project", "js/tsconfig.diagnose.json");
-// It describes the wasm's bindings, which no public type mentions.
-rmSync("dist/diagnose/types/core.d.ts");
-cpSync("dist/diagnose/types", "dist/diagnose/cjs/types", { recursive: true });
+embedWasm("varco_diagnosis");
+const entryPoints = { index: "js/diagnose.ts" };
+await bundleWithTypes("dist/diagnose", "js/tsconfig.diagnose.json", { entryPoints, plugins: [oneWasm] });

@@ -1,8 +1,8 @@
 // Builds the npm library: the core's wasm, the sources generated from it, and dist/.
 
-import { copyFileSync, cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { type BuildOptions, build } from "esbuild";
-import { node } from "../process.ts";
+import { copyFileSync, writeFileSync } from "node:fs";
+import { build } from "esbuild";
+import { BUNDLE, bundleWithTypes, embedWasm } from "./package.ts";
 import { buildWasm } from "./wasm.ts";
 
 const WASM = "js/generated/varco_wasm_bg.wasm";
@@ -19,24 +19,12 @@ const ENTRIES = {
 };
 
 buildWasm("varco-wasm");
-embedWasm();
+embedWasm("varco_wasm");
 await writeCatalogue();
-await bundle();
-writeTypes();
-
-/** An embedded copy survives every bundler, which a file read from disk does not. */
-function embedWasm(): void {
-  writeFileSync(
-    "js/generated/varco_wasm_module.js",
-    `export function loadModule() {
-  const base64 = "${readFileSync(WASM, "base64")}";
-  const bytes = globalThis.Buffer?.from(base64, "base64") ?? Uint8Array.from(atob(base64), (c) => c.charCodeAt(0));
-  return new WebAssembly.Module(bytes);
-}
-`,
-  );
-  writeFileSync("js/generated/varco_wasm_module.d.ts", "export function loadModule(): WebAssembly.Module;\n");
-}
+await bundleWithTypes("dist", "js/tsconfig.types.json", { entryPoints: ENTRIES });
+await bundleForWorkerd();
+writeFileSync("dist/cjs/gateway.js", 'throw new Error("varco/gateway is a Worker: import it, and run wrangler");\n');
+writeFileSync("dist/cjs/gateway.d.ts", "export {};\n");
 
 /** The package's types and constants come from the core, so that they cannot drift from it. */
 async function writeCatalogue(): Promise<void> {
@@ -58,31 +46,15 @@ export const DONE = ${json(done)};
   );
 }
 
-async function bundle(): Promise<void> {
-  const shared: BuildOptions = { entryPoints: ENTRIES, bundle: true, target: "es2022", format: "esm" };
-  await build({ ...shared, outdir: "dist" });
-  // For tools that cannot require an ES module, such as Jest. Node itself takes the one above.
-  await build({ ...shared, outdir: "dist/cjs", format: "cjs" });
-  writeFileSync("dist/cjs/package.json", '{ "type": "commonjs" }\n');
-  writeFileSync("dist/cjs/gateway.js", 'throw new Error("varco/gateway is a Worker: import it, and run wrangler");\n');
-  writeFileSync("dist/cjs/gateway.d.ts", "export {};\n");
-
-  // workerd compiles no wasm from bytes, so its copy imports the file.
+/** workerd compiles no wasm from bytes, so its copy imports the file. */
+async function bundleForWorkerd(): Promise<void> {
   const contents = 'import module from "./varco.wasm"; export const loadModule = () => module;';
   await build({
-    ...shared,
+    ...BUNDLE,
     entryPoints: { workerd: ENTRIES.index },
     outdir: "dist",
     external: ["./varco.wasm"],
     plugins: [{ name: "workerd", setup: (on) => on.onLoad({ filter: /varco_wasm_module/ }, () => ({ contents })) }],
   });
   copyFileSync(WASM, "dist/varco.wasm");
-}
-
-function writeTypes(): void {
-  for (const stale of ["dist/types", "dist/cjs/types"]) rmSync(stale, { recursive: true, force: true });
-  node("node_modules/typescript/bin/tsc", "--project", "js/tsconfig.types.json");
-  // These describe the wasm's bindings, which no public type mentions.
-  for (const inner of ["core", "route"]) rmSync(`dist/types/${inner}.d.ts`);
-  cpSync("dist/types", "dist/cjs/types", { recursive: true });
 }

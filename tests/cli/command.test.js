@@ -18,7 +18,9 @@ test("every command that the help lists has help of its own", async () => {
 });
 
 test("the docs' examples use commands and options that exist", async () => {
-  const docs = ["cli.md", "deploy.md", "personal-data.md"].map((page) => readFileSync(join(ROOT, "docs", page), "utf8")).join("\n");
+  const docs = ["cli.md", "deploy.md", "personal-data.md"]
+    .map((page) => readFileSync(join(ROOT, "docs", page), "utf8"))
+    .join("\n");
   const examples = [...docs.matchAll(/^(?:npx )?varco ([^#\n]+)/gm)].map(([, line]) => line.trim().split(/ +/));
   assert.ok(examples.length >= 6);
   for (const args of examples) assert.equal((await varco([...args, "--help"])).code, 0, args.join(" "));

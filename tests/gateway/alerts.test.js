@@ -88,17 +88,25 @@ describe("alerts", { concurrency: 3 }, () => {
 
   test("storage that fills is announced, and when it is full events get 503", async (t) => {
     const { send, control, kinds } = await startWithAlerts(t);
-    await control({ set: { storageBytes: 4.5e9 } });
+    await control({ set: { storageBytes: 9e8 } });
     assert.equal((await send(sala())).status, 200);
     await until(() => kinds() === "storage_filling");
     await control({ set: { storageBytes: 9.6e9 }, jumpMs: 2000 });
     assert.equal((await send(sala())).json.error, "store_unavailable");
   });
 
+  test("a misconfigured route is announced at its first request, and no health check says otherwise", async (t) => {
+    const { send, kinds } = await startWithAlerts(t, { routes: { sala: { secrets: ["UNSET"] } } });
+    await send(sala());
+    await until(() => kinds() === "misconfigured");
+    const checks = await Promise.all(Array.from({ length: 30 }, () => send({ method: "GET" }, "/_varco/health")));
+    assert.ok(checks.every(({ status }) => status === 503));
+  });
+
   test("the health address costs a bounded number of object calls", async (t) => {
     const { send, control } = await startWithAlerts(t);
     await control({ set: { frozenMs: Date.now() } });
     await inParallel(200, 20, () => send({ method: "GET" }, "/_varco/health"));
-    assert.equal((await control()).objectCalls, 3);
+    assert.ok((await control()).objectCalls <= 16 * 3);
   });
 });

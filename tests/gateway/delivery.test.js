@@ -114,12 +114,37 @@ describe("delivery", { concurrency: 4 }, () => {
     origin.answer = () => 503;
     const event = sala();
     await send(event);
-    await until(() => origin.attempts.length > 0);
+    await until(() => origin.attempts.length > 1);
     await control({ jumpMs: 7 * 86_400_000 });
     const [dead] = await until(async () => (await events("state=dead")).length > 0 && events("state=dead"));
     await control({ jumpMs: 400 * 86_400_000 });
     await until(async () => (await control({ sql: "SELECT * FROM marks" })).length === 0);
     assert.equal(atob((await api(`routes/sala/events/${dead.id}`)).json.bodyBase64), event.body);
+  });
+
+  test("time spent paused or in line does not use up retry_days", async (t) => {
+    const { origin, send, control, api } = await startGateway(t, { instrumented: true });
+    await api("routes/sala/origins/app/pause", "POST");
+    for (const id of ["create", "cancel"]) await send(sala({ id, key: "k" }));
+    await control({ jumpMs: 8 * 86_400_000 });
+    const failures = [503];
+    origin.answer = () => failures.pop() ?? 200;
+    await api("routes/sala/origins/app/resume", "POST");
+    await until(() => origin.delivered.length === 2);
+    assert.deepEqual(origin.ids(), ["create", "cancel"]);
+  });
+
+  test("an origin that sees the sender's ids still does once the route is gone", async (t) => {
+    const { origin, send, restart } = await startGateway(t, { origins: { app: { scheme: "gestionesala" } } });
+    origin.answer = never;
+    await send(sala({ id: "own" }));
+    await until(() => origin.attempts.length === 1);
+    await restart({ routes: { sala: null } });
+    await until(() => origin.attempts.length === 2);
+    assert.deepEqual(
+      origin.attempts.map(({ headers }) => headers["x-gestionesala-idempotency-key"]),
+      ["own", "own"],
+    );
   });
 
   test("origins get the types and venues that they ask for, and the rest is recorded as unwanted", async (t) => {

@@ -165,6 +165,16 @@ describe("durability", { concurrency: 3 }, () => {
     });
   }
 
+  test("an isolate whose wasm was stopped in mid-call has itself replaced", async (t) => {
+    const { send, control, log } = await startGateway(t, { instrumented: true });
+    await send(sala({ secret: "wrong" }), "/nowhere");
+    await control({ set: { clockThrows: true } });
+    // As under a CPU limit, the first request leaves Rust's state borrowed.
+    assert.equal((await send(sala())).status, 500);
+    await send(sala()).catch(() => {});
+    await until(() => log().includes("the wasm was stopped in mid-call"));
+  });
+
   test("storage from a newer release is refused and left as it is", async (t) => {
     const { send, control, restart, log } = await startGateway(t, { instrumented: true });
     await send(sala());

@@ -134,7 +134,9 @@ describe("the operator API", { concurrency: 3 }, () => {
     await send(sala({ id: "small", key: "guest", note: "peanuts" }));
     await send(sala({ id: "large", key: "guest", note: "peanuts".repeat(200_000) }));
     await send(sala({ id: "other" }));
-    assert.equal((await api("routes/sala/erase", "POST")).status, 400);
+    for (const path of ["erase", "erase?key=", "replay?state=delivered&id="]) {
+      assert.equal((await api(`routes/sala/${path}`, "POST")).status, 400);
+    }
     assert.deepEqual((await api("routes/sala/erase?key=guest", "POST")).json, { erased: 2, next: null });
     assert.deepEqual(
       await control({ sql: "SELECT 1 FROM events WHERE instr(body, 'peanuts') UNION SELECT 1 FROM chunks" }),

@@ -7,7 +7,12 @@ import gateway, { Inbox as RealInbox } from "./gateway.js";
 const realNow = Date.now;
 const controls = { offsetMs: 0, frozenMs: null, failSql: null, hangMs: 0, dropAlarms: false, storageBytes: null };
 const meters = { rowsRead: 0, rowsWritten: 0, alarmsSet: 0, objectCalls: 0, maxOpen: 0, maxSubrequests: 0 };
-Date.now = () => controls.frozenMs ?? realNow() + controls.offsetMs;
+const nowMs = () => controls.frozenMs ?? realNow() + controls.offsetMs;
+Date.now = () => {
+  if (!controls.clockThrows) return nowMs();
+  controls.clockThrows = false;
+  throw new Error("injected interruption");
+};
 
 let [open, subrequests] = [0, 0];
 const realFetch = globalThis.fetch;
@@ -86,9 +91,7 @@ export default {
       await env.INBOX.getByName(route).followClock(jumpMs);
     }
     return Response.json(
-      sql
-        ? await env.INBOX.getByName(route).sql(sql)
-        : { ...meters, wasmBytes: wasmBytes(), nowMs: Date.now(), alarmMs },
+      sql ? await env.INBOX.getByName(route).sql(sql) : { ...meters, wasmBytes: wasmBytes(), nowMs: nowMs(), alarmMs },
     );
   },
 };

@@ -121,6 +121,14 @@ impl Config {
         self.routes.get(name)?.as_ref().ok()
     }
 
+    /// Why a configured route can take no events.
+    pub fn error_of(&self, route: &str, now_ms: u64) -> Option<String> {
+        match self.routes.get(route)? {
+            Ok(route) => route.verifier.check_secrets(now_ms).err().map(|error| error.to_string()),
+            Err(problem) => Some(problem.to_string()),
+        }
+    }
+
     /// The secrets of a route and of its origins, each once.
     pub fn secrets_of(&self, route: &str) -> Vec<&SecretInfo> {
         let Some(route) = self.route(route) else { return Vec::new() };

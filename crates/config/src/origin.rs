@@ -3,7 +3,7 @@ use wildmatch::WildMatch;
 
 use crate::reader::Field;
 use crate::route::{check_name, scheme};
-use crate::{DAY_MS, Route, SecretInfo, secrets, url};
+use crate::{DAY_MS, SecretInfo, secrets, url};
 
 /// How many fetches Cloudflare lets one object have open.
 pub const MAX_CONNECTIONS: usize = 6;
@@ -49,11 +49,10 @@ impl Origin {
         self.secrets.iter().any(|secret| secret.is_live(now_ms))
     }
 
-    /// Whether this origin gets a route's events just as their sender would send them.
-    pub fn imitates(&self, route: Option<&Route>) -> bool {
-        let scheme = self.signer.scheme();
-        let same_scheme = route.is_some_and(|route| route.verifier.scheme() == scheme);
-        same_scheme && scheme.name != DEFAULT_SCHEME && !self.envelope
+    /// Whether this origin gets a sender's events just as that sender would send them.
+    pub fn imitates(&self, sender_scheme: &str) -> bool {
+        let scheme = self.signer.scheme().name;
+        scheme == sender_scheme && scheme != DEFAULT_SCHEME && !self.envelope
     }
 
     pub(crate) fn read(name: &str, table: &Field) -> Option<Self> {

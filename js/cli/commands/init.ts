@@ -98,6 +98,10 @@ new_sqlite_classes = ["Inbox"]
 [triggers]
 crons = ["*/5 * * * *"]
 
+# Meta's verify token comes in a query.
+[observability]
+redact_query_string = true
+
 # Invocation logs would record request headers, signatures and the operator's token among them.
 [observability.logs]
 enabled = true

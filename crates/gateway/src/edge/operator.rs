@@ -26,8 +26,10 @@ pub enum Purpose {
 /// The last verdict, so that strangers cannot run up object calls.
 #[derive(Default)]
 pub(super) struct Health {
-    failing: bool,
+    ok: Option<bool>,
     fresh_until_ms: u64,
+    /// How many have asked for themselves, because there was no verdict yet.
+    early_askers: u32,
 }
 
 impl Edge {
@@ -52,7 +54,7 @@ impl Edge {
         let routes: Vec<_> = routes.collect();
         let healthy = self.config.problems.is_empty()
             && routes.iter().all(|route| route.get("healthy") == Some(&Value::Bool(true)));
-        self.health.failing = !healthy;
+        self.health.ok = Some(healthy);
         if let Purpose::Health = purpose {
             return self.health.answer();
         }
@@ -71,10 +73,9 @@ impl Edge {
         let method = head.method();
         let reads = matches!(method, "GET" | "HEAD");
         if path == "health" && reads {
-            if now_ms < self.health.fresh_until_ms {
+            if !self.health.should_ask(now_ms) {
                 return Plan::Reply(self.health.answer());
             }
-            self.health.fresh_until_ms = now_ms + HEALTH_CACHE_MS;
             return Plan::Ask { purpose: Purpose::Health, calls: self.status_calls() };
         }
         let Some(token) = &self.config.admin_token else {
@@ -119,10 +120,20 @@ impl Edge {
 }
 
 impl Health {
+    fn should_ask(&mut self, now_ms: u64) -> bool {
+        if now_ms >= self.fresh_until_ms {
+            self.fresh_until_ms = now_ms + HEALTH_CACHE_MS;
+            return true;
+        }
+        let is_early = self.ok.is_none() && self.early_askers < MAX_EARLY_ASKERS;
+        self.early_askers += u32::from(is_early);
+        is_early
+    }
+
     fn answer(&self) -> Reply {
-        let status = if self.failing { 503 } else { 200 };
-        let mut answer = Answer::json(status, json!({ "ok": !self.failing }).to_string());
-        answer.headers.extend(self.failing.then_some(("retry-after", "10")));
+        let ok = self.ok == Some(true);
+        let mut answer = Answer::json(if ok { 200 } else { 503 }, json!({ "ok": ok }).to_string());
+        answer.headers.extend((!ok).then_some(("retry-after", "10")));
         uncached(answer)
     }
 }
@@ -148,3 +159,4 @@ fn not_found() -> Plan {
 }
 
 const HEALTH_CACHE_MS: u64 = 10_000;
+const MAX_EARLY_ASKERS: u32 = 15;

@@ -22,8 +22,9 @@ struct Upload {
     granted_ms: u64,
     /// When it last asked for room, which a live upload does before every piece.
     asked_ms: u64,
-    /// What it waits for, and since when.
-    waiting: Option<(usize, u64)>,
+    /// The room that it waits for.
+    wanted: Option<usize>,
+    first_wait_ms: Option<u64>,
     /// It is read whole, and is held until its store answers.
     complete: bool,
 }
@@ -52,14 +53,14 @@ impl Uploads {
         upload.asked_ms = now_ms;
         let mut grant = Grant::Go;
         if bytes > upload.bytes {
-            let (_, since_ms) = *upload.waiting.get_or_insert((bytes, now_ms));
             grant = self.make_room(id, bytes, now_ms);
-            match grant {
-                Grant::Go => {
-                    (upload.bytes, upload.granted_ms, upload.waiting) = (bytes, now_ms, None)
-                }
-                Grant::Wait if now_ms >= since_ms + MAX_WAIT_MS => return Grant::Shed,
-                _ => {}
+            upload.wanted = Some(bytes).filter(|_| grant != Grant::Go);
+            if grant == Grant::Go {
+                (upload.bytes, upload.granted_ms) = (bytes, now_ms);
+            } else if now_ms >= *upload.first_wait_ms.get_or_insert(now_ms) + MAX_WAIT_MS
+                && grant == Grant::Wait
+            {
+                return Grant::Shed;
             }
         }
         self.open.insert(id, upload);
@@ -80,8 +81,7 @@ impl Uploads {
         let is_large = bytes > OPENING_BYTES;
         let in_pool = |bytes: usize| bytes > 0 && (bytes > OPENING_BYTES) == is_large;
         let is_overtaken = self.open.range(id..).any(|(_, newer)| {
-            newer.waiting.is_some_and(|(bytes, _)| in_pool(bytes))
-                && now_ms <= newer.asked_ms + SILENCE_MS
+            newer.wanted.is_some_and(in_pool) && now_ms <= newer.asked_ms + SILENCE_MS
         });
         if is_overtaken {
             return Grant::Wait;

@@ -178,6 +178,10 @@ impl Turn<'_> {
                 add(&index.to_string(), 0, alert("origin_stranded", text), None);
             }
         }
+        if self.config.error_of(route, now_ms).is_some() {
+            let text = "it is misconfigured, and answers 503. See `varco status`.";
+            add("", 0, alert("misconfigured", None, text), None);
+        }
         let run = &self.state.rejection_run;
         if run.is_going(now_ms) && run.count >= REJECTIONS_IN_A_RUN {
             let latest = self.state.rejections.recent.last().map_or("unknown", |last| &last.code);
@@ -221,7 +225,7 @@ impl AlertState {
 }
 
 const REJECTIONS_IN_A_RUN: u64 = 10;
-/// Four fifths of the free plan's 5 GB, and of an object's 10 GB.
-const STORAGE_LEVELS_BYTES: [u64; 2] = [4_000_000_000, 8_000_000_000];
+/// Four fifths of what an object holds on the free plan, and on the paid one.
+const STORAGE_LEVELS_BYTES: [u64; 2] = [800_000_000, 8_000_000_000];
 const EXPIRY_NOTICE_MS: u64 = 3 * DAY_MS;
 const MAX_UNSENT: usize = 20;

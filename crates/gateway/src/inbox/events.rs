@@ -54,7 +54,7 @@ pub(super) struct Fate {
     #[serde(skip_serializing_if = "is_default")]
     pub replays: u32,
     #[serde(skip_serializing_if = "is_default")]
-    pub replayed_ms: Option<u64>,
+    pub failing_since_ms: Option<u64>,
     /// How often a new `webhook-id` has been minted.
     #[serde(skip_serializing_if = "is_default")]
     pub reissues: u32,

@@ -27,7 +27,6 @@ pub(super) struct Flight {
     pub entry: Entry,
     /// Counts from 1.
     pub attempt: u32,
-    pub accepted_ms: u64,
     pub started_ms: u64,
     /// Others are waiting to learn how it ends.
     pub urgent: bool,
@@ -74,6 +73,11 @@ impl Flights {
             other.event == entry.event
                 || (entry.order_key.is_some() && other.order_key == entry.order_key)
         })
+    }
+
+    /// A service binding counts twice, since a request may make only 32 such calls.
+    pub fn count_service_call(&mut self) {
+        self.allowance = self.allowance.saturating_sub(1);
     }
 
     pub fn take_ticket(&mut self) -> u32 {

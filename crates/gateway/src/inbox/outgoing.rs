@@ -40,10 +40,12 @@ impl Turn<'_> {
             lane: index,
             entry,
             attempt: fate.tries + 1,
-            accepted_ms: event.accepted_ms,
             started_ms: now_ms,
             urgent: is_held || is_down,
         };
+        if origin.service.is_some() {
+            self.flights.count_service_call();
+        }
         match self.request(origin, &event, fate, &body) {
             Ok((headers, body)) => self.host.send(&Post {
                 ticket: self.flights.launch(flight),
@@ -78,8 +80,8 @@ impl Turn<'_> {
         let facts = &event.facts;
         let webhook_id = event.webhook_id(fate);
         // A receiver that used to hear from the sender directly goes on seeing the sender's ids.
-        let route = self.config.route(&self.state.route);
-        let keeps_id = origin.imitates(route) && fate.reissues == 0 && fits_header(&facts.id);
+        let keeps_id =
+            origin.imitates(&self.state.scheme) && fate.reissues == 0 && fits_header(&facts.id);
         let id = if keeps_id { &facts.id } else { &webhook_id };
 
         let (mut content_type, mut content_encoding) =

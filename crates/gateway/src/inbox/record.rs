@@ -106,7 +106,7 @@ impl Turn<'_> {
         }
 
         let retry_ms = self.config.origin(&lane.origin).map_or(u64::MAX, |origin| origin.retry_ms);
-        let age_ms = now_ms.saturating_sub(fate.replayed_ms.unwrap_or(flight.accepted_ms));
+        let age_ms = now_ms.saturating_sub(*fate.failing_since_ms.get_or_insert(now_ms));
         if is_refusal || fate.counted >= MAX_COUNTED_FAILURES || age_ms >= retry_ms {
             fate.state = FateState::Dead;
             lane.pending = lane.pending.saturating_sub(1);

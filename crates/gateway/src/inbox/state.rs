@@ -26,7 +26,8 @@ pub(super) struct State {
     pub last_accepted_ms: u64,
     /// Stored events refer to a lane by its index, so none is ever removed.
     pub lanes: Vec<Lane>,
-    /// As last configured, for when the route no longer is.
+    /// These two are as last configured, for when the route no longer is.
+    pub scheme: String,
     pub keep_ms: u64,
     pub accepted: u64,
     pub duplicates: u64,
@@ -156,6 +157,7 @@ impl State {
         let route = config.route(&self.route);
         lane::follow(&mut self.lanes, config, route, self.last_place);
         let Some(route) = route else { return };
+        self.scheme = route.verifier.scheme().name.into();
         if self.keep_ms != route.keep_delivered_ms {
             self.keep_ms = route.keep_delivered_ms;
             self.sweeps.events_ms = Some(now_ms);

@@ -304,7 +304,8 @@ fn number(id: &str) -> Option<usize> {
 
 /// The origin, the event's number and the delivery, for each delivery in the API's view of an event.
 fn deliveries(event: &Value) -> impl Iterator<Item = (usize, usize, &Value)> {
-    event["deliveries"].as_array().unwrap().iter().map(|delivery| {
+    // An event that has just been swept has none.
+    event["deliveries"].as_array().into_iter().flatten().map(|delivery| {
         let origin = ORIGINS.iter().position(|name| delivery["origin"] == *name).unwrap();
         (origin, number(event["senderId"].as_str().unwrap()).unwrap(), delivery)
     })

@@ -47,7 +47,7 @@ pub struct Keyring {
 }
 
 impl Plan {
-    pub fn from_seed(seed: u64) -> Self {
+    pub fn from_seed(seed: u64, scale: usize) -> Self {
         let mut random = Rng::with_seed(seed);
         let names = ["gestionesala", "rolchat", "rolchat-automation"];
         // One run in four has a sound platform and sound origins, to show what a bad event delays.
@@ -57,7 +57,7 @@ impl Plan {
         let [store_faults, crashes, lost_replies, lost_alarms, flakiness] =
             [0.1, 0.02, 0.1, 0.05, 0.3].map(&mut chance);
         let mut pick = |choices: &[usize]| choices[random.usize(..choices.len())];
-        let events = pick(&[100, 400, 1500, 6000]);
+        let events = pick(&[100, 400, 1500, 6000]) * scale;
         Self {
             seed,
             scheme: Scheme::named(names[seed as usize % 3]).unwrap(),

@@ -81,13 +81,15 @@ impl<'p> World<'p> {
         }
 
         self.troubled = false;
+        // The longest pause between retries, and the whole backlog at the slowest answers.
+        let catch_up_ms = 20 * MINUTE_MS + self.plan.events as u64 * 250;
         self.resume_all();
-        self.run_until(self.now_ms + 120 * MINUTE_MS);
+        self.run_until(self.now_ms + catch_up_ms);
         self.check_all_is_accounted_for();
         self.run_until(self.now_ms + 40 * DAY_MS);
         self.check_only_dead_letters_remain();
         self.replay_dead_letters();
-        self.run_until(self.now_ms + 120 * MINUTE_MS);
+        self.run_until(self.now_ms + catch_up_ms);
         self.check_all_is_delivered();
 
         self.checkers.totals.count("store faults", self.storage.faults.get());

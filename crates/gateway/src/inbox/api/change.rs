@@ -123,7 +123,6 @@ impl Turn<'_> {
                 tries: fate.tries,
                 attempts: std::mem::take(&mut fate.attempts),
                 replays: fate.replays + 1,
-                replayed_ms: Some(now_ms),
                 // The origin has seen the old id, and would take the replay for a duplicate.
                 reissues: fate.reissues + u32::from(fate.state == FateState::Delivered),
                 ..Fate::default()

@@ -57,6 +57,11 @@ impl Turn<'_> {
         if operation.method != allowed {
             return Err(refuse(405, "method_not_allowed", &format!("use {allowed}")));
         }
+        // An unset shell variable must not turn a change to one event into a change to all.
+        let blank = query.0.iter().find(|(name, value)| value.is_empty() && name != "cursor");
+        if let Some((name, _)) = blank.filter(|_| allowed == "POST") {
+            return Err(bad_request(&format!("{} is empty", json!(name))));
+        }
         match path[..] {
             ["status"] => query.finish().and_then(|()| Ok(self.status()?)),
             ["events"] => self.list(&Filter::read(query, false)?),

@@ -13,11 +13,7 @@ impl Turn<'_> {
     pub(super) fn status(&self) -> Stored<Value> {
         let (state, now_ms) = (&*self.state, self.now_ms);
         let route = self.config.route(&state.route);
-        let error = match self.config.routes.get(&state.route) {
-            Some(Ok(route)) => route.verifier.check_secrets(now_ms).err().map(|e| e.to_string()),
-            Some(Err(problem)) => Some(problem.to_string()),
-            None => None,
-        };
+        let error = self.config.error_of(&state.route, now_ms);
         let lanes = state.lanes.iter().enumerate().filter(|(_, lane)| {
             lane.pending + lane.dead > 0
                 || route.is_none_or(|route| route.origins.contains(&lane.origin))
