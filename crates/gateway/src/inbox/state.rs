@@ -160,7 +160,7 @@ impl State {
         self.scheme = route.verifier.scheme().name.into();
         if self.keep_ms != route.keep_delivered_ms {
             self.keep_ms = route.keep_delivered_ms;
-            self.sweeps.events_ms = Some(now_ms);
+            self.sweeps.expect_settled(0, self.keep_ms);
         }
         let secrets = config.secrets_of(&self.route);
         self.secrets.retain(|name, _| secrets.iter().any(|secret| secret.name == *name));

@@ -13,14 +13,14 @@ use crate::host::{Stored, execute, sql};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Sweeps {
-    pub events_ms: Option<u64>,
+    events_ms: Option<u64>,
     identities_ms: Option<u64>,
     nonces_ms: Option<u64>,
-    #[serde(skip)]
     pass: Option<Pass>,
 }
 
-/// A pass that is under way. A restart begins it again.
+/// A pass that is under way. It is saved, or restarts could keep a long one from ever ending.
+#[derive(Serialize, Deserialize)]
 struct Pass {
     after: Position,
     /// The earliest expiry among what has been kept, or has been added meanwhile.
@@ -29,7 +29,7 @@ struct Pass {
     resume_ms: u64,
 }
 
-#[derive(Clone)]
+#[derive(Serialize, Deserialize)]
 enum Position {
     Events(u64),
     Marks { lasting: bool, key: String },
@@ -86,7 +86,7 @@ impl Turn<'_> {
         let now_ms = self.now_ms;
         // Places must never be used twice, so the state learns of an event before it goes.
         if self.state.save_by_ms.is_some()
-            && self.state.sweeps.events_ms.is_some_and(|at_ms| at_ms <= now_ms)
+            && self.state.sweeps.next_ms().is_some_and(|at_ms| at_ms <= now_ms)
         {
             self.commit(|_| Ok(()))?;
         }
@@ -110,6 +110,7 @@ impl Turn<'_> {
                     continue;
                 };
                 pass.after = after;
+                self.state.touch(now_ms);
             }
             self.state.sweeps.pass = Some(pass);
             break;
