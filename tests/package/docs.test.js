@@ -1,4 +1,4 @@
-// Runs every example in docs/package.md. Each names its file in a first-line comment.
+// Runs every example in docs/package.md and the README. Each names its file in a first-line comment.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -13,7 +13,7 @@ import { freePort } from "../support/processes.js";
 import { startRedis } from "../support/redis.js";
 import { consumer, outcome, ROOT } from "./support.js";
 
-const page = readFileSync(join(ROOT, "docs/package.md"), "utf8");
+const page = ["docs/package.md", "README.md"].map((file) => readFileSync(join(ROOT, file), "utf8")).join("\n");
 const examples = Object.fromEntries(
   [...page.matchAll(/```[jt]s\n(.*)\n([\s\S]*?)```/g)].map(([, name, code]) => [name.slice(3), code]),
 );
@@ -44,6 +44,7 @@ async function run(t, args, moreEnv) {
 }
 
 const CHECKS = {
+  "server.js": (t) => serves(t, "server.js", "gestionesala", "reservation_created evt_1\n"),
   "express.js": (t) => serves(t, "express.js", "gestionesala", "New booking res_204\n"),
   "http.js": (t) => serves(t, "http.js", "standard-webhooks", "Handled evt_1\n"),
   "fastify.js": (t) => serves(t, "fastify.js", "standard-webhooks", "Handled evt_1\n"),
@@ -62,7 +63,7 @@ const CHECKS = {
   },
 };
 
-describe("docs/package.md", { concurrency: 2, timeout: 60_000 }, () => {
+describe("the docs' examples", { concurrency: 2, timeout: 60_000 }, () => {
   test("every example is run, or imported by one that is", () => {
     const imported = (name) => Object.keys(CHECKS).some((user) => examples[user].includes(`"./${name}"`));
     assert.deepEqual(
