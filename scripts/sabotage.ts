@@ -20,7 +20,8 @@ const FAULTS = [
     checker: "kept",
     file: `${INBOX}/mod.rs`,
     from: "(reply, _) => reply",
-    to: '(Err(_), Call::Admit(_)) => "A".repeat(frames.len()),\n(reply, _) => reply',
+    // A 200 that says "duplicate", since a second "accepted" would trip another checker first.
+    to: '(Err(_), Call::Admit(_)) => "D".repeat(frames.len()),\n(reply, _) => reply',
   },
   {
     name: "no alarm is armed again after one fires",
