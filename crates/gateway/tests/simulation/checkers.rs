@@ -171,7 +171,13 @@ impl Checkers {
     pub fn about_to_change(&mut self, event: &Value, tail: u64) {
         self.operator_acts += 1;
         // The newest events may have been swept from the log.
-        let tail = self.lines.values().map(|((place, _), _)| *place).fold(tail, u64::max);
+        let tail = self
+            .lines
+            .values()
+            .map(|(position, _)| position)
+            .chain(self.replays.values())
+            .map(|(place, _)| *place)
+            .fold(tail, u64::max);
         for (origin, number, delivery) in deliveries(event) {
             let count = delivery["replays"].as_u64().unwrap() + 1;
             self.replays.insert((origin, number, count), (tail, self.operator_acts));
