@@ -64,7 +64,7 @@ export class Inbox extends DurableObject<Env> {
     }
   }
 
-  /** A timer is dear to set and harmless if early, so it is only ever moved forward. */
+  /** A timer is dear to set and harmless if early, so it is only ever moved earlier. */
   #wakeBy(atMs: number): void {
     if (this.#timer && this.#timer.atMs <= atMs) return;
     clearTimeout(this.#timer?.id ?? null);

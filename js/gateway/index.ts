@@ -23,7 +23,7 @@ async function serve(request: Request, env: Env, context: ExecutionContext): Pro
   if ("receive" in plan) return reply(await receive(request, plan.receive, isolate, context));
   await discardBody(request);
   if ("reply" in plan) return respond(plan.reply, isolate, context);
-  if ("console" in plan) return serveConsole(plan.console.path);
+  if ("console" in plan) return serveConsole();
   const replies = await callAll(plan.ask.calls, isolate);
   return reply(edge.answer(plan.ask.purpose, replies));
 }

@@ -34,10 +34,7 @@ export interface Intake {
 }
 
 export type Plan =
-  | { reply: Reply }
-  | { receive: Intake }
-  | { ask: { purpose: string; calls: InboxCall[] } }
-  | { console: { path: string } };
+  { reply: Reply } | { receive: Intake } | { ask: { purpose: string; calls: InboxCall[] } } | { console: object };
 
 export class Isolate {
   env: Env;

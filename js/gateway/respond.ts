@@ -8,6 +8,6 @@ export function respond({ answer, log, report }: Reply, isolate: Isolate, contex
     context.waitUntil(scheduler.wait(inMs).then(() => isolate.call(route, isolate.edge.takeReport(route))));
   }
   const { status, headers, body } = answer;
-  // workerd reads headers several times faster from an object than from pairs.
+  // workerd wraps each pair in an iterator of its own, which an object is spared.
   return new Response(body, { status, headers: Object.fromEntries(headers) });
 }

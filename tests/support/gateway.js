@@ -26,7 +26,6 @@ export async function startGateway(t, options = {}) {
   const origin = options.origin ?? (await startOrigin(t));
   const folder = mkdtempSync(join(tmpdir(), "varco-gateway-"));
   const agent = new Agent({ keepAlive: true });
-  options.prepare?.(folder);
   let worker;
 
   const gateway = {

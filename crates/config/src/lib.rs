@@ -147,6 +147,11 @@ impl Config {
         self.alerts.as_ref().map_or(alerts::DOWN_AFTER_MS, |alerts| alerts.down_after_ms)
     }
 
+    /// The origin, if it is valid and has a secret left to sign with.
+    pub fn usable_origin(&self, name: &str, now_ms: u64) -> Option<&Origin> {
+        self.origin(name).filter(|origin| origin.is_usable(now_ms))
+    }
+
     pub fn origin(&self, name: &str) -> Option<&Origin> {
         self.origins.get(name)?.as_ref().ok()
     }

@@ -49,9 +49,7 @@ pub enum Plan {
         purpose: Purpose,
         calls: Vec<InboxCall>,
     },
-    Console {
-        path: String,
-    },
+    Console {},
 }
 
 #[derive(Serialize)]

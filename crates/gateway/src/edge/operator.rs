@@ -86,7 +86,15 @@ impl Edge {
             );
         };
         let Some(path) = path.strip_prefix("api/") else {
-            return if reads { Plan::Console { path: path.into() } } else { not_found() };
+            return match (reads, path) {
+                (true, "") => Plan::Console {},
+                (true, _) => refusal(
+                    404,
+                    "not_found",
+                    "there is no such address; the console is at /_varco/",
+                ),
+                (false, _) => not_found(),
+            };
         };
         let authorization = head.header("authorization").unwrap_or_default();
         let given = authorization.split_once(' ').filter(|(k, _)| k.eq_ignore_ascii_case("bearer"));

@@ -173,7 +173,7 @@ impl Turn<'_> {
                     None,
                 );
             }
-            if pending > 0 && !self.config.origin(name).is_some_and(|o| o.is_usable(now_ms)) {
+            if pending > 0 && self.config.usable_origin(name, now_ms).is_none() {
                 let text = format!("is missing or misconfigured. Events kept for it: {pending}.");
                 add(&index.to_string(), 0, alert("origin_stranded", text), None);
             }

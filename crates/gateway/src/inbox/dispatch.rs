@@ -45,7 +45,7 @@ impl Turn<'_> {
             return Ok(Err(None));
         }
         // A deploy that mends the configuration wakes nobody, so a stranded lane keeps looking.
-        let Some(origin) = self.config.origin(&lane.origin).filter(|o| o.is_usable(now_ms)) else {
+        let Some(origin) = self.config.usable_origin(&lane.origin, now_ms) else {
             return Ok(Err(Some(now_ms + STRANDED_CHECK_MS)));
         };
         if !self.has_connection_for(index, origin) {

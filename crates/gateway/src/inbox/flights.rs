@@ -21,7 +21,6 @@ pub(super) struct Flights {
     allowance: u32,
 }
 
-#[derive(Clone)]
 pub(super) struct Flight {
     pub lane: usize,
     pub entry: Entry,
@@ -32,7 +31,6 @@ pub(super) struct Flight {
     pub urgent: bool,
 }
 
-#[derive(Clone)]
 pub(super) struct Landed {
     pub flight: Flight,
     pub reaction: Reaction,

@@ -49,7 +49,7 @@ impl Turn<'_> {
     fn origin(&self, index: usize, lane: &Lane) -> Stored<Value> {
         let origin = self.config.origin(&lane.origin);
         let down_since_ms = lane.breaker.down_since_ms();
-        let state = match origin.filter(|origin| origin.is_usable(self.now_ms)) {
+        let state = match self.config.usable_origin(&lane.origin, self.now_ms) {
             None => "stranded",
             Some(_) if lane.paused => "paused",
             Some(_) if down_since_ms.is_some() => "down",
@@ -71,7 +71,7 @@ impl Turn<'_> {
 
     /// Whether events are waiting that nobody chose to hold back.
     fn is_failing(&self, lane: &Lane) -> bool {
-        let usable = self.config.origin(&lane.origin).is_some_and(|o| o.is_usable(self.now_ms));
+        let usable = self.config.usable_origin(&lane.origin, self.now_ms).is_some();
         let grace_ms = self.config.down_after_ms();
         let is_down =
             lane.breaker.down_since_ms().is_some_and(|at_ms| at_ms + grace_ms <= self.now_ms);
